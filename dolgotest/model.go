@@ -1,0 +1,97 @@
+// Package dolgotest has what tests of agents need: a scripted model, a fake API server that
+// refuses what the real ones refuse, and a conformance suite for stores.
+package dolgotest
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/dolgo-agent/dolgo"
+)
+
+// A Turn is one scripted attempt. Any function of that shape will do.
+type Turn = dolgo.ModelFunc
+
+// A Model gives scripted replies in order, and records the requests it gets.
+type Model struct {
+	// About is what Info returns.
+	About dolgo.ModelInfo
+	// Then, if set, answers every request after the script.
+	Then Turn
+
+	mu       sync.Mutex
+	script   []Turn
+	requests []*dolgo.Request
+}
+
+// NewModel returns a model, with no known window or price, that plays the turns.
+func NewModel(script ...Turn) *Model {
+	return &Model{About: dolgo.ModelInfo{Name: "scripted"}, script: script}
+}
+
+// Info implements [dolgo.Model].
+func (m *Model) Info() dolgo.ModelInfo { return m.About }
+
+// Generate implements [dolgo.Model].
+func (m *Model) Generate(ctx context.Context, req *dolgo.Request) (*dolgo.Reply, error) {
+	m.mu.Lock()
+	n, turn := len(m.requests), m.Then
+	m.requests = append(m.requests, req)
+	if n < len(m.script) {
+		turn = m.script[n]
+	}
+	m.mu.Unlock()
+	if turn == nil {
+		return nil, fmt.Errorf("dolgotest: request %d comes after the end of the script", n+1)
+	}
+	return turn(ctx, req)
+}
+
+// Requests returns the requests so far.
+func (m *Model) Requests() []*dolgo.Request {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Clone(m.requests)
+}
+
+// Say is a turn that answers with text.
+func Say(text string) Turn { return Blocks(dolgo.TextBlock(text)) }
+
+// Use is a turn that calls one tool; args is JSON.
+func Use(tool, args string) Turn { return Blocks(Call(tool, args)) }
+
+// Call is a block that calls a tool; args is JSON. The loop gives it an id.
+func Call(tool, args string) dolgo.Block {
+	return dolgo.Block{Type: dolgo.BlockCall, Call: &dolgo.Call{Name: tool, Args: json.RawMessage(args)}}
+}
+
+// Blocks is a turn that ends normally with these blocks.
+func Blocks(blocks ...dolgo.Block) Turn {
+	reply := dolgo.Reply{Message: dolgo.Message{Blocks: blocks}, Stop: dolgo.StopEnd}
+	if len(reply.Message.Calls()) > 0 {
+		reply.Stop = dolgo.StopCalls
+	}
+	return Reply(reply)
+}
+
+// Reply is a turn that streams the reply's text and returns it as it is.
+func Reply(reply dolgo.Reply) Turn {
+	reply.Message.Role = dolgo.RoleAssistant
+	return func(_ context.Context, req *dolgo.Request) (*dolgo.Reply, error) {
+		for _, b := range reply.Message.Blocks {
+			if req.OnDelta != nil && b.Text != "" {
+				req.OnDelta(dolgo.Delta{Text: b.Text, Thinking: b.Type == dolgo.BlockThinking})
+			}
+		}
+		fresh := reply
+		return &fresh, nil
+	}
+}
+
+// Fail is a turn that fails, such as with a [*dolgo.ModelError].
+func Fail(err error) Turn {
+	return func(context.Context, *dolgo.Request) (*dolgo.Reply, error) { return nil, err }
+}

@@ -1,0 +1,86 @@
+package dolgo
+
+import (
+	"encoding/json"
+	"strings"
+)
+
+// Role says who a message is from.
+type Role string
+
+// Tool results travel in a user message, ahead of any text.
+const (
+	RoleUser      Role = "user"
+	RoleAssistant Role = "assistant"
+)
+
+// A Message is one item of the history that the model sees. It is never changed once it is in
+// a [Request]: to alter one, put a changed copy in its place.
+type Message struct {
+	Role   Role    `json:"role"`
+	Blocks []Block `json:"blocks"`
+	// Origin names the provider that wrote an assistant message. Only it gets the Raw parts back.
+	Origin string `json:"origin,omitempty"`
+}
+
+// BlockType tells which fields of a [Block] are set.
+type BlockType string
+
+// The kinds of block.
+const (
+	BlockText     BlockType = "text"
+	BlockImage    BlockType = "image"
+	BlockThinking BlockType = "thinking" // a context edit removes these
+	BlockCall     BlockType = "call"
+	BlockResult   BlockType = "result"
+	BlockOpaque   BlockType = "opaque" // understood only by the provider that made it
+)
+
+// A Block is one part of a [Message].
+type Block struct {
+	Type   BlockType   `json:"type"`
+	Text   string      `json:"text,omitempty"`
+	Image  *Image      `json:"image,omitempty"`
+	Call   *Call       `json:"call,omitempty"`
+	Result *ToolResult `json:"result,omitempty"`
+	// Raw is what the provider needs to send the block back as it came: a signature, citations,
+	// or the whole block.
+	Raw json.RawMessage `json:"raw,omitempty"`
+}
+
+// A Call is the model's request to run a tool. The loop gives it a fresh ID if it comes with an
+// empty or used one, and makes Args a JSON object.
+type Call struct {
+	ID   string          `json:"id"`
+	Name string          `json:"name"`
+	Args json.RawMessage `json:"args"`
+	// Malformed says why the arguments as sent were not a JSON object. Such a call never runs.
+	Malformed string `json:"malformed,omitempty"`
+}
+
+// TextBlock returns a block of plain text.
+func TextBlock(text string) Block { return Block{Type: BlockText, Text: text} }
+
+// Text joins the message's text blocks.
+func (m *Message) Text() string {
+	var parts []string
+	for _, b := range m.Blocks {
+		if b.Type == BlockText {
+			parts = append(parts, b.Text)
+		}
+	}
+	return strings.Join(parts, "")
+}
+
+// Calls lists the message's tool calls in order.
+func (m *Message) Calls() []Call {
+	var calls []Call
+	for _, b := range m.Blocks {
+		if b.Type == BlockCall {
+			calls = append(calls, *b.Call)
+		}
+	}
+	return calls
+}
+
+func blank(s string) bool { return strings.TrimSpace(s) == "" }
