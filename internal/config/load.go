@@ -1,0 +1,209 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/adrg/xdg"
+	"github.com/pelletier/go-toml/v2"
+	"github.com/spf13/pflag"
+
+	"github.com/dolgo-agent/dolgo/internal/text"
+)
+
+// Config is the settings in force, and where they and dolgo's state are kept.
+type Config struct {
+	Settings
+	Dirs
+	// Workspace is absolute, with its links resolved.
+	Workspace string
+	Project   *Project
+	// Warnings name what was found but is not in force.
+	Warnings []string
+
+	given  map[string]bool // by flag
+	dotenv map[string]string
+}
+
+// Dirs are dolgo's own folders.
+type Dirs struct {
+	Config string // config.toml, AGENTS.md, mcp.json
+	State  string // sessions, snapshots, trust
+}
+
+// FindDirs follows DOLGO_HOME, or else the platform's convention.
+func FindDirs() (Dirs, error) {
+	if home := os.Getenv("DOLGO_HOME"); home != "" {
+		home, err := filepath.Abs(home)
+		return Dirs{home, home}, err
+	}
+	return Dirs{filepath.Join(xdg.ConfigHome, "dolgo"), filepath.Join(xdg.StateHome, "dolgo")}, nil
+}
+
+// Load reads the settings for the workspace dir. flags may lack those of [AddFlags].
+func Load(dir string, flags *pflag.FlagSet) (*Config, error) {
+	c := &Config{Settings: defaults(), given: map[string]bool{}}
+	var err error
+	if c.Dirs, err = FindDirs(); err != nil {
+		return nil, err
+	}
+	if c.Workspace, err = ResolveWorkspace(dir); err != nil {
+		return nil, err
+	}
+	if c.Project, err = OpenProject(c.Dirs, c.Workspace); err != nil {
+		return nil, err
+	}
+	if len(c.Project.Files) > 0 && !c.Project.Trusted {
+		c.Warnings = append(c.Warnings, fmt.Sprintf("not in force until you run `dolgo trust`: %s", strings.Join(c.Project.Files, ", ")))
+	}
+
+	files := []string{filepath.Join(c.Config, "config.toml")}
+	if c.Project.Trusted {
+		files = append(files, filepath.Join(c.Workspace, projectConfig))
+	}
+	for _, file := range files {
+		if err := c.layer(func() error { return c.readFile(file) }); err != nil {
+			return nil, err
+		}
+	}
+	if err := c.layer(c.readEnvironment); err != nil {
+		return nil, err
+	}
+	if err := c.layer(func() error { return c.readFlags(flags) }); err != nil {
+		return nil, err
+	}
+	c.Allow = append(c.Allow, c.Project.Allow...)
+	c.readDotenv()
+	return c, c.check()
+}
+
+// Given reports whether a setting came from its flag.
+func (c *Config) Given(flag string) bool { return c.given[flag] }
+
+// ResolveWorkspace returns the folder's absolute path, with its links resolved.
+func ResolveWorkspace(dir string) (string, error) {
+	abs, err := filepath.Abs(dir)
+	if err == nil {
+		abs, err = filepath.EvalSymlinks(abs)
+	}
+	if err != nil {
+		return "", fmt.Errorf("the workspace: %w", err)
+	}
+	if info, err := os.Stat(abs); err != nil || !info.IsDir() {
+		return "", fmt.Errorf("the workspace %s is not a folder", dir)
+	}
+	return abs, nil
+}
+
+// layer lays one source over the settings so far. Rules add up; everything else is replaced.
+func (c *Config) layer(read func() error) error {
+	below := c.Settings
+	c.Allow, c.Deny, c.BaseURL = nil, nil, ""
+	if err := read(); err != nil {
+		return err
+	}
+	c.Allow, c.Deny = append(below.Allow, c.Allow...), append(below.Deny, c.Deny...)
+	if c.BaseURL == "" {
+		c.BaseURL = below.BaseURLFor(c.Model)
+	}
+	return nil
+}
+
+// BaseURLFor returns the base URL if it was meant for that model's provider. Otherwise a switch
+// of model would send one vendor's key to another.
+func (s *Settings) BaseURLFor(model string) string {
+	if s.Model != "" && providerOf(s.Model) != providerOf(model) {
+		return ""
+	}
+	return s.BaseURL
+}
+
+func providerOf(model string) string {
+	name, _, _ := strings.Cut(model, "/")
+	return name
+}
+
+func (c *Config) readFile(path string) error {
+	data, err := text.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	system, servers := c.System, c.MCPConfig
+	c.System, c.MCPConfig = "", ""
+	err = toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(&c.Settings)
+	c.System, c.MCPConfig = beside(path, c.System, system), beside(path, c.MCPConfig, servers)
+
+	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
+		line, _ := unknown.Errors[0].Position()
+		return fmt.Errorf("%s:%d: there is no setting %q", path, line, strings.Join(unknown.Errors[0].Key(), "."))
+	}
+	if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, _ := bad.Position()
+		return fmt.Errorf("%s:%d: %w", path, line, err)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
+
+// beside resolves a path that a config file names against that file's folder.
+func beside(file, path, otherwise string) string {
+	if path == "" {
+		return otherwise
+	}
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(file), path)
+}
+
+func (c *Config) readEnvironment() error {
+	return c.readEach(func(name string) (source string, values []string) {
+		source = "DOLGO_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
+		if value := os.Getenv(source); value != "" {
+			values = []string{value}
+		}
+		return source, values
+	})
+}
+
+func (c *Config) readFlags(flags *pflag.FlagSet) error {
+	return c.readEach(func(name string) (source string, values []string) {
+		if flag := flags.Lookup(name); flag != nil && flag.Changed {
+			c.given[name], values = true, []string{flag.Value.String()}
+			if list, ok := flag.Value.(pflag.SliceValue); ok {
+				values = list.GetSlice()
+			}
+		}
+		return "--" + name, values
+	})
+}
+
+// readEach sets each setting to the values that lookup has for its flag's name.
+func (c *Config) readEach(lookup func(name string) (source string, values []string)) (err error) {
+	bound := pflag.NewFlagSet("", pflag.ContinueOnError)
+	bound.SortFlags = false
+	c.bind(bound)
+	bound.VisitAll(func(flag *pflag.Flag) {
+		source, values := lookup(flag.Name)
+		switch {
+		case flag.Name == "allow":
+			c.Allow = values
+		case flag.Name == "deny":
+			c.Deny = values
+		case len(values) > 0:
+			if bad := flag.Value.Set(values[0]); bad != nil {
+				err = fmt.Errorf("%s: %w", source, bad)
+			}
+		}
+	})
+	return err
+}
