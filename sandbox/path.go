@@ -1,0 +1,56 @@
+package sandbox
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+)
+
+// maxLinks is how many dangling links Real follows; the systems give up at about as many.
+const maxLinks = 40
+
+// Real makes a path absolute and resolves its links, as far as it exists. A link to nothing yields
+// the place where a write through it would land.
+func Real(path string) string {
+	if abs, err := filepath.Abs(path); err == nil {
+		path = abs
+	}
+	var rest string
+	for links := 0; ; {
+		if resolved, err := filepath.EvalSymlinks(path); err == nil {
+			return filepath.Join(resolved, rest)
+		}
+		dir := filepath.Dir(path)
+		if dir == path {
+			return filepath.Join(path, rest)
+		}
+		target, err := os.Readlink(path)
+		if err != nil || links == maxLinks {
+			path, rest = dir, filepath.Join(filepath.Base(path), rest)
+			continue
+		}
+		links++
+		if path = target; !filepath.IsAbs(target) {
+			dir, _ = filepath.EvalSymlinks(dir) // it resolves, or the link could not have been read
+			path = filepath.Join(dir, target)
+		}
+	}
+}
+
+// Within reports whether path is dir or lies below it. Both are clean and absolute.
+func Within(dir, path string) bool {
+	n := len(dir)
+	if n == 0 || len(path) < n || len(path) > n && !os.IsPathSeparator(path[n]) && !os.IsPathSeparator(dir[n-1]) {
+		return false
+	}
+	if runtime.GOOS == "darwin" || runtime.GOOS == "windows" {
+		return strings.EqualFold(dir, path[:n])
+	}
+	return dir == path[:n]
+}
+
+// below is the rest of a path that is within dir.
+func below(dir, path string) string {
+	return strings.TrimPrefix(path[len(dir):], string(filepath.Separator))
+}
