@@ -68,6 +68,14 @@ func Call(tool, args string) dolgo.Block {
 	return dolgo.Block{Type: dolgo.BlockCall, Call: &dolgo.Call{Name: tool, Args: json.RawMessage(args)}}
 }
 
+// Think is a block of thinking, which the fake API signs.
+func Think(text string) dolgo.Block { return dolgo.Block{Type: dolgo.BlockThinking, Text: text} }
+
+const redacted = `{"type":"redacted_thinking"}`
+
+// Redacted is a block of thinking that only the provider can read.
+func Redacted() dolgo.Block { return dolgo.Block{Type: dolgo.BlockThinking, Raw: []byte(redacted)} }
+
 // Blocks is a turn that ends normally with these blocks.
 func Blocks(blocks ...dolgo.Block) Turn {
 	reply := dolgo.Reply{Message: dolgo.Message{Blocks: blocks}, Stop: dolgo.StopEnd}
@@ -80,9 +88,10 @@ func Blocks(blocks ...dolgo.Block) Turn {
 // Reply is a turn that streams the reply's text and returns it as it is.
 func Reply(reply dolgo.Reply) Turn {
 	reply.Message.Role = dolgo.RoleAssistant
-	return func(_ context.Context, req *dolgo.Request) (*dolgo.Reply, error) {
+	return func(ctx context.Context, req *dolgo.Request) (*dolgo.Reply, error) {
+		served := ctx.Value(servedKey{}) != nil // the fake API streams the blocks itself, in their order
 		for _, b := range reply.Message.Blocks {
-			if req.OnDelta != nil && b.Text != "" {
+			if req.OnDelta != nil && b.Text != "" && !served {
 				req.OnDelta(dolgo.Delta{Text: b.Text, Thinking: b.Type == dolgo.BlockThinking})
 			}
 		}
@@ -94,4 +103,25 @@ func Reply(reply dolgo.Reply) Turn {
 // Fail is a turn that fails, such as with a [*dolgo.ModelError].
 func Fail(err error) Turn {
 	return func(context.Context, *dolgo.Request) (*dolgo.Reply, error) { return nil, err }
+}
+
+var errCut = &dolgo.ModelError{Kind: dolgo.ErrorTransient, Message: "the stream ended before the reply did"}
+
+// Cut is a turn whose stream ends, with no end marker, after the text.
+func Cut(text string) Turn {
+	return func(ctx context.Context, req *dolgo.Request) (*dolgo.Reply, error) {
+		partial, _ := Say(text)(ctx, req)
+		return partial, errCut
+	}
+}
+
+// Hang is a turn that streams the text, if any, and stays silent until the request is given up.
+func Hang(text string) Turn {
+	return func(ctx context.Context, req *dolgo.Request) (*dolgo.Reply, error) {
+		if text != "" && req.OnDelta != nil {
+			req.OnDelta(dolgo.Delta{Text: text})
+		}
+		<-ctx.Done()
+		return &dolgo.Reply{Message: dolgo.Message{Blocks: []dolgo.Block{dolgo.TextBlock(text)}}}, ctx.Err()
+	}
 }
