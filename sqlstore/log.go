@@ -1,0 +1,124 @@
+package sqlstore
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/dolgo-agent/dolgo"
+)
+
+// Append implements [dolgo.Store]. It also adds what the events cost to the owner's daily spend.
+func (s *Store) Append(ctx context.Context, info dolgo.SessionInfo, events []dolgo.Event) error {
+	if len(events) == 0 {
+		return cmp.Or(exists(ctx, s.reader, info.ID), dolgo.ErrConflict)
+	}
+	encoded, err := encode(events)
+	if err != nil {
+		return err
+	}
+	first := events[0].Seq
+	values := append(progressValues(info), asText(info.ID), first-1)
+	return s.writer.write(ctx, func(ctx context.Context, tx querier) error {
+		err := change(ctx, tx, dolgo.ErrConflict, "UPDATE sessions SET ("+progressColumns+`) =
+			($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) WHERE id = $12 AND seq = $13`, values...)
+		if errors.Is(err, dolgo.ErrConflict) {
+			return cmp.Or(exists(ctx, tx, info.ID), err)
+		} else if err != nil {
+			return err
+		}
+		if err := insertEvents(ctx, tx, info.ID, first, encoded); err != nil {
+			return err
+		}
+		if err := takeFromInbox(ctx, tx, info.ID, events); err != nil {
+			return err
+		}
+		return charge(ctx, tx, info, events)
+	})
+}
+
+func encode(events []dolgo.Event) (encoded [][]byte, err error) {
+	encoded = make([][]byte, len(events))
+	for i := range events {
+		if encoded[i], err = events[i].MarshalJSON(); err != nil {
+			return nil, err
+		}
+	}
+	return encoded, nil
+}
+
+func insertEvents(ctx context.Context, tx querier, id string, first int, encoded [][]byte) error {
+	for i, data := range encoded {
+		if _, err := tx.exec(ctx, "INSERT INTO events (session, seq, data) VALUES ($1, $2, $3)", id, first+i, data); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Load implements [dolgo.Store].
+func (s *Store) Load(ctx context.Context, id string, after, limit int) ([]dolgo.Event, error) {
+	log := decoder{next: max(after, 0) + 1}
+	log.workers.SetLimit(runtime.GOMAXPROCS(0))
+	err := each(ctx, s.reader, log.add, "SELECT data FROM events WHERE session = $1 AND seq > $2 ORDER BY seq LIMIT $3",
+		asText(id), after, rowLimit(limit))
+	events, damage := log.finish()
+	switch {
+	case err != nil:
+		return nil, err
+	case damage != nil:
+		return nil, fmt.Errorf("session %s: %w", id, damage)
+	case len(events) == 0:
+		return nil, exists(ctx, s.reader, id)
+	}
+	return events, nil
+}
+
+const decodeBatch = 256
+
+// A decoder parses the batches of a long log while the next are being read.
+type decoder struct {
+	workers errgroup.Group
+	rows    [][]byte
+	next    int // the Seq of rows[0]
+	batches [][]dolgo.Event
+}
+
+func (d *decoder) add(rows *sql.Rows) error {
+	var data []byte
+	if err := rows.Scan(&data); err != nil {
+		return err
+	}
+	if d.rows = append(d.rows, data); len(d.rows) == decodeBatch {
+		d.workers.Go(d.cut())
+	}
+	return nil
+}
+
+// cut ends a batch, and returns the work of parsing it.
+func (d *decoder) cut() func() error {
+	rows, first, events := d.rows, d.next, make([]dolgo.Event, len(d.rows))
+	d.rows, d.next, d.batches = nil, first+len(rows), append(d.batches, events)
+	return func() error {
+		for i, data := range rows {
+			if err := events[i].UnmarshalJSON(data); err != nil {
+				return fmt.Errorf("event %d is damaged: %w", first+i, err)
+			}
+		}
+		return nil
+	}
+}
+
+func (d *decoder) finish() ([]dolgo.Event, error) {
+	last := d.cut()()
+	if err := cmp.Or(d.workers.Wait(), last); err != nil {
+		return nil, err
+	}
+	return slices.Concat(d.batches...), nil
+}

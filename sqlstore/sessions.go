@@ -1,0 +1,112 @@
+package sqlstore
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/dolgo-agent/dolgo"
+)
+
+const (
+	progressColumns = "updated, title, status, seq, " + spendColumns
+	infoColumns     = "id, owner, workspace, parent, created, " + progressColumns
+)
+
+func progressValues(info dolgo.SessionInfo) []any {
+	return append([]any{info.Updated.UnixMicro(), []byte(info.Title), string(info.Status), info.Seq}, spendValues(info.Spend)...)
+}
+
+func scanInfo(rows *sql.Rows, info *dolgo.SessionInfo) error {
+	var created, updated, seq int64
+	var spend spendRow
+	err := rows.Scan(spend.after(&info.ID, &info.Owner, &info.Workspace, &info.Parent, &created,
+		&updated, &info.Title, (*string)(&info.Status), &seq)...)
+	info.Created, info.Updated, info.Seq, info.Spend = fromMicros(created), fromMicros(updated), int(seq), spend.value()
+	return err
+}
+
+func exists(ctx context.Context, q querier, id string) error {
+	_, err := one(ctx, q, column[int64], dolgo.ErrNotFound, "SELECT 1 FROM sessions WHERE id = $1", asText(id))
+	return err
+}
+
+// Create implements [dolgo.Store]. The first events add nothing to the owner's daily spend: they
+// were paid for where they come from.
+func (s *Store) Create(ctx context.Context, info dolgo.SessionInfo, events []dolgo.Event) error {
+	encoded, err := encode(events)
+	if err != nil {
+		return err
+	}
+	values := append([]any{info.ID, info.Owner, []byte(info.Workspace), info.Parent, info.Created.UnixMicro()}, progressValues(info)...)
+	return s.writer.write(ctx, func(ctx context.Context, tx querier) error {
+		err := change(ctx, tx, dolgo.ErrExists, "INSERT INTO sessions ("+infoColumns+`)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16) ON CONFLICT DO NOTHING`, values...)
+		if err != nil {
+			return err
+		}
+		return insertEvents(ctx, tx, info.ID, 1, encoded)
+	})
+}
+
+// Info implements [dolgo.Store].
+func (s *Store) Info(ctx context.Context, id string) (dolgo.SessionInfo, error) {
+	return one(ctx, s.reader, scanInfo, dolgo.ErrNotFound, "SELECT "+infoColumns+" FROM sessions WHERE id = $1", asText(id))
+}
+
+// List implements [dolgo.Store].
+func (s *Store) List(ctx context.Context, q dolgo.Query) ([]dolgo.SessionInfo, error) {
+	var args []any
+	arg := func(value any) string {
+		args = append(args, value)
+		return "$" + strconv.Itoa(len(args))
+	}
+	query := "SELECT " + infoColumns + " FROM sessions WHERE parent = " + arg(asText(q.Parent))
+	if q.Owner != "" {
+		query += " AND owner <> '' AND owner = " + arg(q.Owner) // the first test lets the index serve
+	}
+	if q.Workspace != "" {
+		query += " AND workspace = " + arg([]byte(q.Workspace))
+	}
+	if q.Unfinished {
+		query += " AND id IN (SELECT id FROM sessions WHERE status = 'running' UNION SELECT session FROM inbox)"
+	}
+	if q.After != nil {
+		query += fmt.Sprintf(" AND (updated, id) < (%s, %s)", arg(q.After.Updated.UnixMicro()), arg(asText(q.After.ID)))
+	}
+	query += " ORDER BY updated DESC, id DESC LIMIT " + arg(rowLimit(q.Limit))
+	return all(ctx, s.reader, scanInfo, query, args...)
+}
+
+// Delete implements [dolgo.Store]. The session's reminders go with it; its owner's daily spend stays.
+func (s *Store) Delete(ctx context.Context, id string) error {
+	err := s.writer.write(ctx, func(ctx context.Context, tx querier) error { return remove(ctx, tx, asText(id)) })
+	if err == nil {
+		s.writer.scrub(ctx)
+	}
+	return err
+}
+
+func remove(ctx context.Context, tx querier, id string) error {
+	// The session's own row goes first: that waits for the writes under way, and stops later ones.
+	if err := change(ctx, tx, dolgo.ErrNotFound, "DELETE FROM sessions WHERE id = $1", id); err != nil {
+		return err
+	}
+	for _, table := range []string{"events", "inbox", "post_keys", "reminders"} {
+		if _, err := tx.exec(ctx, "DELETE FROM "+table+" WHERE session = $1", id); err != nil {
+			return err
+		}
+	}
+	children, err := all(ctx, tx, column[string], "SELECT id FROM sessions WHERE parent = $1", id)
+	if err != nil {
+		return err
+	}
+	for _, child := range children {
+		if err := remove(ctx, tx, child); err != nil && !errors.Is(err, dolgo.ErrNotFound) {
+			return err
+		}
+	}
+	return nil
+}
