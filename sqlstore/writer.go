@@ -13,7 +13,7 @@ import (
 type transaction func(ctx context.Context, tx querier) error
 
 func isRefusal(err error) bool {
-	for _, refusal := range []error{dolgo.ErrNotFound, dolgo.ErrExists, dolgo.ErrConflict, ErrNoToken, ErrNoReminder} {
+	for _, refusal := range []error{dolgo.ErrNotFound, dolgo.ErrExists, dolgo.ErrConflict, ErrNoToken} {
 		if errors.Is(err, refusal) {
 			return true
 		}
