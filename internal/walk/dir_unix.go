@@ -1,0 +1,105 @@
+//go:build unix
+
+package walk
+
+import (
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+// A dir uses bare descriptors: an os.File costs several more system calls for each file.
+type dir struct {
+	file *os.File
+	fd   int
+}
+
+// Without O_NONBLOCK, a file that has just become a pipe would hang the walk.
+const readFlags = unix.O_RDONLY | unix.O_CLOEXEC | unix.O_NONBLOCK
+
+func openRoot(name string) (dir, error) {
+	d, err := openDir(unix.AT_FDCWD, name, name, 0)
+	if err != nil {
+		return d, &fs.PathError{Op: "open", Path: name, Err: err}
+	}
+	return d, nil
+}
+
+func (d dir) sub(name string) (dir, error) {
+	return openDir(d.fd, name, filepath.Join(d.file.Name(), name), unix.O_NOFOLLOW)
+}
+
+func openDir(at int, name, full string, flags int) (dir, error) {
+	fd, err := retry(func() (int, error) {
+		return unix.Openat(at, name, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_DIRECTORY|flags, 0)
+	})
+	if err != nil {
+		return dir{}, err
+	}
+	return dir{os.NewFile(uintptr(fd), full), fd}, nil
+}
+
+func (d dir) close()                       { d.file.Close() }
+func (d dir) list() ([]fs.DirEntry, error) { return d.file.ReadDir(-1) }
+func (d dir) self() (fs.FileInfo, error)   { return d.file.Stat() }
+
+func (d dir) stat(name string) (Info, error) {
+	var st unix.Stat_t
+	if _, err := retry(func() (int, error) { return 0, unix.Fstatat(d.fd, name, &st, unix.AT_SYMLINK_NOFOLLOW) }); err != nil {
+		return Info{}, err
+	}
+	return Info{
+		Mode: fileMode(uint64(st.Mode)), Size: st.Size, Modified: st.Mtim.Nano(), Changed: st.Ctim.Nano(),
+		Inode: st.Ino, UID: st.Uid, GID: st.Gid,
+	}, nil
+}
+
+func fileMode(bits uint64) fs.FileMode {
+	mode := fs.FileMode(bits) & fs.ModePerm
+	switch bits & unix.S_IFMT {
+	case unix.S_IFREG:
+	case unix.S_IFDIR:
+		mode |= fs.ModeDir
+	case unix.S_IFLNK:
+		mode |= fs.ModeSymlink
+	default:
+		mode |= fs.ModeIrregular
+	}
+	for i, special := range [...]fs.FileMode{fs.ModeSticky, fs.ModeSetgid, fs.ModeSetuid} {
+		if bits&(unix.S_ISVTX<<i) != 0 {
+			mode |= special
+		}
+	}
+	return mode
+}
+
+func (d dir) read(name string) (io.ReadCloser, error) {
+	fd, err := retry(func() (int, error) { return unix.Openat(d.fd, name, readFlags|unix.O_NOFOLLOW, 0) })
+	if err != nil {
+		return nil, err
+	}
+	return descriptor(fd), nil
+}
+
+type descriptor int
+
+func (d descriptor) Close() error { return unix.Close(int(d)) }
+
+func (d descriptor) Read(p []byte) (int, error) {
+	n, err := retry(func() (int, error) { return unix.Read(int(d), p) })
+	if n == 0 && err == nil && len(p) > 0 {
+		return 0, io.EOF
+	}
+	return max(n, 0), err
+}
+
+func retry(call func() (int, error)) (int, error) {
+	for {
+		if n, err := call(); err != unix.EINTR { //nolint:errorlint // a bare errno
+			return n, err
+		}
+	}
+}

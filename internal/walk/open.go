@@ -1,0 +1,81 @@
+package walk
+
+import (
+	"io"
+	"io/fs"
+	"os"
+	"path"
+)
+
+// A Dir is an open folder that was reached without following a link.
+type Dir struct{ dir dir }
+
+// OpenDir opens the folder at name, a path with slashes below root. A path that was checked
+// cannot be led elsewhere by a link made since.
+func OpenDir(root, name string) (Dir, error) {
+	at, err := openRoot(root)
+	if err != nil {
+		return Dir{}, err
+	}
+	for _, part := range split(name) {
+		next, err := at.sub(part)
+		at.close()
+		if err != nil {
+			return Dir{}, &fs.PathError{Op: "open", Path: name, Err: err}
+		}
+		at = next
+	}
+	return Dir{at}, nil
+}
+
+// Close releases the folder.
+func (d Dir) Close() { d.dir.close() }
+
+// Open opens a regular file in the folder for reading.
+func (d Dir) Open(name string) (io.ReadCloser, error) { return d.dir.read(name) }
+
+// Info describes an entry of the folder, not what it links to.
+func (d Dir) Info(name string) (Info, error) { return d.dir.stat(name) }
+
+// Open opens a file below root, as [OpenDir] does a folder. If name is not a regular file, it
+// returns only what it is.
+func Open(root, name string) (io.ReadCloser, Info, error) {
+	parent, err := OpenDir(root, path.Dir(name))
+	if err != nil {
+		return nil, Info{}, err
+	}
+	defer parent.Close()
+	var file io.ReadCloser
+	info, err := parent.Info(path.Base(name))
+	if err == nil && info.Mode.IsRegular() {
+		file, err = parent.Open(path.Base(name))
+	}
+	if err != nil {
+		return nil, info, &fs.PathError{Op: "open", Path: name, Err: err}
+	}
+	return file, info, nil
+}
+
+// OpenRoot is [OpenDir] for making changes.
+func OpenRoot(root, name string) (*os.Root, error) {
+	direct, err := OpenDir(root, name)
+	if err != nil {
+		return nil, err
+	}
+	defer direct.Close()
+	top, err := os.OpenRoot(root)
+	if err != nil {
+		return nil, err
+	}
+	defer top.Close()
+	opened, err := top.OpenRoot(name)
+	if err != nil {
+		return nil, err
+	}
+	want, _ := direct.dir.self()
+	if got, err := opened.Stat("."); err != nil || !os.SameFile(want, got) {
+		opened.Close()
+		return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrInvalid}
+	}
+	return opened, nil
+}
