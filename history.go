@@ -74,19 +74,28 @@ func (h *history) endWithUser(roundOpen bool) {
 func (s *state) applyEdit(edit *Edit) {
 	s.prompt.rejection = nil
 	s.size.edits++
-	s.size.window, s.size.maxOutput = cmp.Or(edit.Window, s.size.window), cmp.Or(edit.MaxOutput, s.size.maxOutput)
-
-	changed := s.rewrite(func(i int, b Block) Block { return edit.shrink(b, i < edit.Mask) })
-	if edit.Drop > 0 {
-		s.drop(edit.Drop, edit.Summary, s.meta)
+	if edit.Window > 0 {
+		s.size.window, s.size.assumed = edit.Window, edit.Assumed
 	}
-	if changed || edit.Drop > 0 || edit.DropThinking {
-		s.dropThinking()
-		s.size.tokens, s.size.counted, s.size.turns = 0, 0, 0
+	s.size.maxOutput = cmp.Or(edit.MaxOutput, s.size.maxOutput)
+	if s.history.apply(edit, s.meta) {
+		s.size.tokens, s.size.counted, s.size.reported, s.size.turns = 0, 0, 0, 0
 	}
 	if edit.Tokens > 0 {
 		s.size.tokens, s.size.counted = edit.Tokens, len(s.messages)
 	}
+}
+
+// apply makes an edit, and reports whether it may have changed a message.
+func (h *history) apply(edit *Edit, meta map[string]string) (changed bool) {
+	changed = h.rewrite(func(i int, b Block) Block { return edit.shrink(b, i < edit.Mask) })
+	if edit.Drop > 0 {
+		h.drop(edit.Drop, edit.Summary, meta)
+	}
+	if changed = changed || edit.Drop > 0 || edit.DropThinking; changed {
+		h.dropThinking()
+	}
+	return changed
 }
 
 // maskedResult stands for a tool result that an [Edit] has masked.
@@ -159,7 +168,7 @@ func (h *history) drop(n int, summary string, meta map[string]string) {
 		n++
 	}
 	lead := "Earlier messages were removed to save space."
-	if h.summary = cmp.Or(strings.TrimSpace(summary), h.summary); h.summary != "" {
+	if h.summary = cmp.Or(strings.TrimSpace(validUTF8(summary)), h.summary); h.summary != "" {
 		lead = fmt.Sprintf("%s What happened before, in summary:\n%s", lead, h.summary)
 	}
 	if len(meta) > 0 {

@@ -1,0 +1,159 @@
+package window
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/dolgo-agent/dolgo"
+)
+
+// How full an edit leaves the room for history, in percent. It goes further than it has to, so
+// that the next one is far off.
+const (
+	aim = 50
+	// toKeepNewest is accepted where it saves the newest results from being masked or cut.
+	toKeepNewest = 75
+	// mostlyOutput is the share of everything but tool output up to which masking is enough.
+	mostlyOutput = 25
+)
+
+// A result is never clipped to less than minClip bytes, and enters the log with less than maxClip.
+const minClip, maxClip = 200, 1 << 20
+
+// makeRoom returns the gentlest edit that brings the request well inside the window. It returns
+// nil if no edit would gain much and the request may yet fit.
+func (p *plan) makeRoom(ctx context.Context) (*dolgo.Edit, error) {
+	if p.size <= p.full {
+		return nil, nil
+	}
+	edit := p.gentlest()
+	after := p.sizeAfter(edit)
+	if edit.Drop > 0 {
+		after = p.sizeDropping(edit, edit.Drop)
+	}
+	// An estimate alone may be somewhat too high, and the server has the last word.
+	refused := p.Overflow != nil || p.Tokens > p.window || p.size > p.window*5/4
+	switch gain := p.size - after; {
+	case refused && (gain <= 0 || after > p.window):
+		return nil, p.noRoom()
+	case !refused && (after > p.window || gain < max(p.level(10)-p.fixed, 1)):
+		return nil, nil
+	}
+
+	var unsummarised error
+	if edit.Drop > 0 {
+		if unsummarised = p.summarise(ctx, &edit); halts(ctx, unsummarised) {
+			return nil, unsummarised
+		}
+	}
+	p.finish(&edit, "to stay inside the window")
+	if unsummarised != nil {
+		edit.Reason += "; no summary: " + unsummarised.Error()
+	}
+	return &edit, nil
+}
+
+// gentlest gives up one thing after another, the least useful first, until the rest fits.
+func (p *plan) gentlest() dolgo.Edit {
+	newest, last, end := p.newest(), p.lastRound(), len(p.messages)
+	edit := dolgo.Edit{Mask: newest}
+	fits := func(e dolgo.Edit, level int) bool { return p.sizeDropping(e, e.Drop) <= level }
+	dropUpTo := func(limit int) int {
+		return p.cut(limit, func(n int) bool { return p.sizeDropping(edit, n) <= p.level(aim) })
+	}
+
+	switch {
+	case fits(edit, p.level(toKeepNewest)):
+		return edit
+	case p.sizeDropping(edit, p.roundOf(newest)) <= p.level(toKeepNewest):
+		edit.Drop = dropUpTo(p.roundOf(newest))
+		return edit
+	case fits(dolgo.Edit{Mask: end}, p.level(mostlyOutput)):
+		edit.Mask = first(newest, last, func(n int) bool { return fits(dolgo.Edit{Mask: n}, p.level(aim)) })
+	default:
+		edit.Drop = dropUpTo(last)
+	}
+	if fits(edit, p.full) {
+		return edit
+	}
+
+	// What the model has yet to read is too large by itself.
+	tooMuch := first(minClip, maxClip, func(n int) bool {
+		edit.Clip = n
+		return !fits(edit, p.level(toKeepNewest))
+	})
+	if edit.Clip = max(tooMuch-1, minClip); fits(edit, p.full) {
+		return edit
+	}
+	if edit.Clip, edit.Mask = 0, end; !fits(edit, p.full) {
+		edit.Drop = end
+	}
+	return edit
+}
+
+// sizeDropping is the size after an edit that drops n messages for a summary of full length.
+func (p *plan) sizeDropping(edit dolgo.Edit, n int) int {
+	if edit.Drop = n; n == 0 {
+		return p.sizeAfter(edit)
+	}
+	edit.Summary = "."
+	return p.sizeAfter(edit) + p.summaryTokens()
+}
+
+func (p *plan) noRoom() error {
+	return &dolgo.ModelError{
+		Kind: dolgo.ErrorOverflow, Window: p.window, Tokens: p.size,
+		Message: fmt.Sprintf("the request does not fit a context window of %d tokens, and compacting cannot help: "+
+			"the system prompt and tools take about %d, and your message %d", p.window, p.setup, p.fixed-p.setup),
+		Advice: "Send a shorter message, use fewer tools or rules, or use a larger window (--context-window, and the server's own setting).",
+	}
+}
+
+// compact replaces everything before the last round with a summary, because the user asked for it.
+// Unlike an edit that has to be made, it changes nothing when no summary can be had.
+func (p *plan) compact(ctx context.Context) (*dolgo.Edit, error) {
+	edit := dolgo.Edit{Drop: p.lastRound()}
+	if p.window == 0 {
+		p.full = max(2*p.size, p.fixed+8*minSummary)
+	}
+	if p.sizeAfter(dolgo.Edit{Drop: edit.Drop, Summary: "."})+minSummary > p.size {
+		return nil, nil
+	}
+	if err := p.summarise(ctx, &edit); err != nil {
+		return nil, fmt.Errorf("no summary could be had, so the history is unchanged: %w", err)
+	}
+	p.finish(&edit, "on request")
+	return &edit, nil
+}
+
+// shorten cuts the history to about half of most messages, or returns nil if none can go.
+func (p *plan) shorten(most int) *dolgo.Edit {
+	left := func(n int) int { return len(p.After(dolgo.Edit{Drop: n})) }
+	edit := dolgo.Edit{Drop: p.cut(p.lastRound(), func(n int) bool { return left(n) <= most/2+1 })}
+	if left(edit.Drop) >= len(p.messages) {
+		return nil
+	}
+	p.finish(&edit, fmt.Sprintf("to send at most %d", most))
+	return &edit
+}
+
+// finish fills in an edit's size and its reason.
+func (p *plan) finish(edit *dolgo.Edit, why string) {
+	var did []string
+	switch {
+	case edit.Drop > 0 && edit.Summary != "":
+		did = append(did, fmt.Sprintf("summarised %d messages", edit.Drop))
+	case edit.Drop > 0:
+		did = append(did, fmt.Sprintf("dropped %d messages", edit.Drop))
+	}
+	edit.Tokens = p.sizeAfter(*edit)
+	unmasked := *edit
+	if unmasked.Mask = 0; p.sizeAfter(unmasked) > edit.Tokens {
+		did = append(did, "masked old tool output")
+	}
+	if edit.Clip > 0 {
+		did = append(did, fmt.Sprintf("cut results to %d bytes", edit.Clip))
+	}
+	edit.Reason = fmt.Sprintf("%s %s (%s)", strings.Join(did, " and "), why, change(p.size, edit.Tokens))
+}
