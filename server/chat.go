@@ -1,0 +1,196 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/dolgo-agent/dolgo"
+)
+
+// modelName is what OpenAI clients call the agent. A request may give any name.
+const modelName = "dolgo"
+
+type modelBody struct {
+	ID      string `json:"id"`
+	Object  string `json:"object"`
+	Created int64  `json:"created"`
+	OwnedBy string `json:"owned_by"`
+}
+
+func theModel() modelBody { return modelBody{ID: modelName, Object: "model", OwnedBy: modelName} }
+
+func listModels(c call) error {
+	return reply(c.w, http.StatusOK, struct {
+		Object string      `json:"object"`
+		Data   []modelBody `json:"data"`
+	}{"list", []modelBody{theModel()}})
+}
+
+func getModel(c call) error {
+	if c.PathValue("model") != modelName {
+		return refuse(http.StatusNotFound, "model_not_found", "the only model is %q", modelName)
+	}
+	return reply(c.w, http.StatusOK, theModel())
+}
+
+// A completion is a whole answer, or a chunk of a streamed one.
+type completion struct {
+	ID      string       `json:"id"`
+	Object  string       `json:"object"`
+	Created int64        `json:"created"`
+	Model   string       `json:"model"`
+	Choices []chatChoice `json:"choices"`
+	Usage   *chatUsage   `json:"usage,omitzero"`
+}
+
+type chatChoice struct {
+	Index        int          `json:"index"`
+	Message      *chatMessage `json:"message,omitzero"`
+	Delta        *chatMessage `json:"delta,omitzero"`
+	FinishReason *string      `json:"finish_reason"`
+}
+
+type chatMessage struct {
+	Role    string `json:"role,omitzero"`
+	Content string `json:"content"`
+}
+
+type chatUsage struct {
+	Prompt     int `json:"prompt_tokens"`
+	Completion int `json:"completion_tokens"`
+	Total      int `json:"total_tokens"`
+	Details    struct {
+		Cached int `json:"cached_tokens"`
+	} `json:"prompt_tokens_details"`
+}
+
+func usageOf(result *dolgo.Result) *chatUsage {
+	usage := &chatUsage{Prompt: result.Usage.Prompt(), Completion: result.Usage.Output, Total: result.Usage.Total()}
+	usage.Details.Cached = result.Usage.CacheRead
+	return usage
+}
+
+// finishReason says how a prompt ended in OpenAI's words, or that it gave no answer.
+func finishReason(result *dolgo.Result) (string, error) {
+	switch result.Reason {
+	case dolgo.ReasonDone:
+		return "stop", nil
+	case dolgo.ReasonRefusal:
+		return "content_filter", nil
+	case dolgo.ReasonError, dolgo.ReasonCancelled:
+		return "", refuse(http.StatusBadGateway, "agent_"+string(result.Reason), "%s", result.Detail)
+	}
+	return "length", nil
+}
+
+// completeChat runs the conversation as a new session, which the user can inspect afterwards.
+func (s *Server) completeChat(c call) error {
+	var request chatRequest
+	if err := s.decode(c, &request); err != nil {
+		return err
+	}
+	log, input, err := request.conversation()
+	if err != nil {
+		return err
+	}
+	info := dolgo.SessionInfo{ID: chatPrefix + strings.ToLower(rand.Text()[:16]), Owner: c.user}
+	events := s.follow(info.ID, len(log))
+	defer events.stop()
+	if err := s.startChat(c.Context(), info, log, input); err != nil {
+		return err
+	}
+	noRetry(c.w) // it would run the tools again
+	answer := completion{ID: info.ID, Object: "chat.completion", Created: time.Now().Unix(), Model: modelName}
+	if request.Stream {
+		return s.streamChat(c, &request, events, answer)
+	}
+	result, err := s.awaitResult(c.Context(), events, func([]dolgo.Event) (time.Duration, error) { return heartbeat, nil })
+	if err != nil {
+		return err
+	}
+	reason, err := finishReason(result)
+	if err != nil {
+		return err
+	}
+	answer.Choices = []chatChoice{{Message: &chatMessage{Role: "assistant", Content: answerOf(result)}, FinishReason: &reason}}
+	answer.Usage = usageOf(result)
+	return reply(c.w, http.StatusOK, answer)
+}
+
+func (s *Server) startChat(ctx context.Context, info dolgo.SessionInfo, log []dolgo.Event, input dolgo.Event) error {
+	done, err := s.admit(ctx, info.Owner, info.ID)
+	if err != nil {
+		return err
+	}
+	defer done()
+	if holds(log, dolgo.EventInput) { // earlier messages do not pass through the loop, which masks secrets
+		agent, err := s.build(ctx, info)
+		if err != nil {
+			return err
+		}
+		redact(log, agent.Redact)
+	}
+	if _, err := s.create(ctx, info, log); err != nil {
+		return err
+	}
+	return s.post(ctx, info.ID, "", input)
+}
+
+func redact(log []dolgo.Event, mask func(string) string) {
+	for i := 0; mask != nil && i < len(log); i++ {
+		switch e := &log[i]; e.Type {
+		case dolgo.EventInput:
+			e.Text, e.Note = mask(e.Text), mask(e.Note)
+		case dolgo.EventReply:
+			e.Reply.Message.Blocks[0].Text = mask(e.Reply.Message.Blocks[0].Text)
+		case dolgo.EventResult:
+			e.Result.Text = mask(e.Result.Text)
+		}
+	}
+}
+
+// awaitResult follows a chat's prompt to its end. It gives see each batch of events, and an empty
+// one after as long as see last said. Since this client cannot approve and cannot come back, calls
+// that ask are denied, and the prompt is cancelled if nobody is left to read the answer.
+func (s *Server) awaitResult(ctx context.Context, events *follower, see func([]dolgo.Event) (time.Duration, error)) (result *dolgo.Result, err error) {
+	defer func() {
+		if err != nil {
+			s.abandon(ctx, events.id)
+		}
+	}()
+	for wait := heartbeat; ; {
+		batch, err := events.next(ctx, wait)
+		if err != nil {
+			return nil, err
+		}
+		for i, event := range batch {
+			if result = event.Result; result != nil {
+				batch = batch[:i]
+				break
+			}
+			// One at a time: the session asks again about the rest.
+			if len(event.Pending) > 0 {
+				denial := dolgo.Approval{CallID: event.Pending[0].CallID, Note: "It needs an approval, which this app cannot ask for."}
+				if err := s.post(ctx, events.id, "", dolgo.Event{Type: dolgo.EventApproval, Approval: &denial}); err != nil {
+					return nil, err
+				}
+			}
+		}
+		if wait, err = see(batch); err != nil || result != nil {
+			return result, err
+		}
+	}
+}
+
+func (s *Server) abandon(ctx context.Context, id string) {
+	if err := s.cancel(context.WithoutCancel(ctx), id, ""); err != nil {
+		s.log.Warn("cannot cancel an abandoned chat completion", "session", id, "error", err)
+	}
+}
+
+// answerOf gives the model's last words or, if it said nothing, why it was stopped.
+func answerOf(result *dolgo.Result) string { return cmp.Or(result.Text, result.Detail) }

@@ -1,0 +1,173 @@
+package server
+
+import (
+	"cmp"
+	"encoding/base64"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/dolgo-agent/dolgo"
+)
+
+// chatRequest holds the parts of a Chat Completions request that matter to an agent. The model
+// and its sampling are the operator's choice.
+type chatRequest struct {
+	Messages []struct {
+		Role    string      `json:"role"`
+		Content chatContent `json:"content"`
+	} `json:"messages"`
+	Stream        bool `json:"stream"`
+	StreamOptions struct {
+		IncludeUsage bool `json:"include_usage"`
+	} `json:"stream_options"`
+	N              int              `json:"n"`
+	Tools          []jsontext.Value `json:"tools"`
+	Functions      []jsontext.Value `json:"functions"`
+	ResponseFormat struct {
+		Type       string `json:"type"`
+		JSONSchema struct {
+			Schema jsontext.Value `json:"schema"`
+		} `json:"json_schema"`
+	} `json:"response_format"`
+	Metadata map[string]string `json:"metadata"`
+}
+
+// chatContent is a string or a list of parts.
+type chatContent []chatPart
+
+type chatPart struct {
+	Type     string `json:"type"`
+	Text     string `json:"text"`
+	ImageURL struct {
+		URL string `json:"url"`
+	} `json:"image_url"`
+}
+
+func (c *chatContent) UnmarshalJSONFrom(in *jsontext.Decoder) error {
+	if in.PeekKind() != '"' {
+		return json.UnmarshalDecode(in, (*[]chatPart)(c))
+	}
+	*c = chatContent{{Type: "text"}}
+	return json.UnmarshalDecode(in, &(*c)[0].Text)
+}
+
+func (c chatContent) read() (text string, images []dolgo.Image, err error) {
+	var texts []string
+	for _, part := range c {
+		switch part.Type {
+		case "text":
+			texts = append(texts, part.Text)
+		case "image_url":
+			_, encoded, inline := strings.Cut(part.ImageURL.URL, ";base64,")
+			data, err := base64.StdEncoding.DecodeString(encoded)
+			if !inline || err != nil || !strings.HasPrefix(part.ImageURL.URL, "data:") {
+				return "", nil, invalid("an image must be a data: URL in base64; the server fetches none")
+			}
+			images = append(images, dolgo.Image{Data: data})
+		default:
+			return "", nil, invalid("content of type %q is not supported", part.Type)
+		}
+	}
+	return strings.Join(texts, "\n"), images, nil
+}
+
+// conversation turns the request into the log that a session starts from, and the input that the
+// agent is to answer.
+func (r *chatRequest) conversation() (log []dolgo.Event, input dolgo.Event, err error) {
+	switch {
+	case len(r.Tools)+len(r.Functions) > 0:
+		return nil, input, invalid("the agent runs its own tools and takes none from the client")
+	case r.N > 1:
+		return nil, input, invalid("n must be 1")
+	case len(r.Messages) == 0 || r.Messages[len(r.Messages)-1].Role != "user":
+		return nil, input, invalid("the last of the messages must be the user's")
+	}
+	if log, err = r.settings(); err != nil {
+		return nil, input, err
+	}
+	var notes []string
+	asked := false // the log ends with an input
+	for i, message := range r.Messages {
+		text, images, err := message.Content.read()
+		if err != nil {
+			return nil, input, err
+		}
+		switch role := message.Role; {
+		case role != "user" && role != "assistant" && role != "system" && role != "developer":
+			return nil, input, invalid("messages with the role %q are not supported", role)
+		case strings.TrimSpace(text) == "" && (role != "user" || len(images) == 0) && i < len(r.Messages)-1:
+		case role == "user":
+			if input, err = newInput(text, images); err != nil {
+				return nil, input, err
+			}
+			input.Note, notes, asked = strings.Join(notes, "\n"), nil, true
+			log = append(log, input)
+		case role == "assistant" && asked:
+			said := dolgo.Message{Role: dolgo.RoleAssistant, Blocks: []dolgo.Block{dolgo.TextBlock(text)}}
+			log, asked = append(log,
+				dolgo.Event{Type: dolgo.EventReply, Turn: 1, Reply: &dolgo.Reply{Message: said, Stop: dolgo.StopEnd}},
+				dolgo.Event{Type: dolgo.EventResult, Result: &dolgo.Result{Reason: dolgo.ReasonDone, Text: text}}), false
+		case role == "assistant":
+			notes = append(notes, "You said: "+text)
+		default:
+			notes = append(notes, "Instructions from the user's app: "+text)
+		}
+	}
+	// Inputs in a row are one prompt. All of it goes through the inbox, or a sweep could find the
+	// session running and answer half.
+	first := len(log) - 1
+	for first > 0 && log[first-1].Type == dolgo.EventInput {
+		first--
+	}
+	return log[:first], joinInputs(log[first:]), nil
+}
+
+func joinInputs(inputs []dolgo.Event) dolgo.Event {
+	joined := dolgo.Event{Type: dolgo.EventInput}
+	var texts, notes []string
+	for _, input := range inputs {
+		texts, notes = append(texts, input.Text), append(notes, input.Note)
+		joined.Images = append(joined.Images, input.Images...)
+	}
+	joined.Text, joined.Note = strings.Join(texts, "\n\n"), strings.TrimSpace(strings.Join(notes, "\n"))
+	return joined
+}
+
+// settings returns the events that carry the request's metadata and the schema of its answer.
+func (r *chatRequest) settings() (log []dolgo.Event, err error) {
+	if err := checkMetadata(r.Metadata); err != nil {
+		return nil, err
+	}
+	if len(r.Metadata) > 0 {
+		log = append(log, dolgo.Event{Type: dolgo.EventMeta, Meta: r.Metadata})
+	}
+	schema := r.ResponseFormat.JSONSchema.Schema
+	switch kind := cmp.Or(r.ResponseFormat.Type, "text"); {
+	case kind == "text":
+		return log, nil
+	case kind == "json_object":
+		schema = jsontext.Value(`{"type":"object"}`)
+	case kind != "json_schema" || len(schema) == 0:
+		return nil, invalid("response_format must be text, json_object, or json_schema with a schema")
+	}
+	if err := (dolgo.Agent{Model: brokenModel(""), Schema: []byte(schema)}).Check(); err != nil {
+		return nil, invalid("response_format: %v", err)
+	}
+	return append(log, dolgo.Event{Type: dolgo.EventSetup, Setup: &dolgo.Setup{Schema: []byte(schema)}}), nil
+}
+
+// chatPrefix begins the id of a session that a chat completion made, which is also the completion's.
+const chatPrefix = "chatcmpl-"
+
+// withChatSchema has the agent keep to the schema that a chat completion asked for. It is read
+// from the log, since any server may be the one to run the session.
+func withChatSchema(agent dolgo.Agent, session *dolgo.Session) dolgo.Agent {
+	if strings.HasPrefix(session.ID(), chatPrefix) {
+		if schema := session.Request().Schema; schema != nil {
+			agent.Schema = schema
+		}
+	}
+	return agent
+}

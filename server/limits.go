@@ -1,0 +1,158 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"math"
+	"net/http"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/dolgo-agent/dolgo"
+)
+
+// Limits bound what one user can take. Zero means the default, and a negative value no limit.
+type Limits struct {
+	Rate    float64 // requests a second, 100 by default, in bursts of twenty seconds' worth
+	Runs    int     // sessions at work at once, 256
+	Streams int     // open event streams, 1,024
+	// DailyCost is in US dollars for each UTC day, 100 by default.
+	DailyCost float64
+	// DailyTokens also holds where the price is unknown. Cache reads do not count. 50 million.
+	DailyTokens int
+	BodyBytes   int64 // of one request, 16 MiB
+	// CacheBytes is about how much memory idle sessions may take, those of all users together. 64 MiB.
+	CacheBytes int64
+}
+
+const burstSeconds = 20
+
+func (l Limits) withDefaults() Limits {
+	return Limits{
+		Rate: limit(l.Rate, 100), Runs: limit(l.Runs, 256), Streams: limit(l.Streams, 1024),
+		DailyCost: limit(l.DailyCost, 100), DailyTokens: limit(l.DailyTokens, 50_000_000),
+		BodyBytes: limit(l.BodyBytes, 16<<20), CacheBytes: limit(l.CacheBytes, 64<<20),
+	}
+}
+
+const unlimited = math.MaxInt / 2
+
+func limit[T int | int64 | float64](given, usual T) T {
+	if given < 0 {
+		return unlimited
+	}
+	return cmp.Or(given, usual)
+}
+
+// users holds what each user has in use on this server.
+type users struct {
+	limits Limits
+	mu     sync.Mutex
+	byName map[string]*account
+}
+
+type account struct {
+	rate    *rate.Limiter
+	streams int
+	posting map[string]int // requests in progress that may start a run, by session
+}
+
+func newUsers(limits Limits) *users { return &users{limits: limits, byName: map[string]*account{}} }
+
+func (u *users) with(name string, use func(*account)) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.byName[name] == nil {
+		burst := int(min(math.Ceil(u.limits.Rate*burstSeconds), unlimited))
+		u.byName[name] = &account{rate: rate.NewLimiter(rate.Limit(u.limits.Rate), burst), posting: map[string]int{}}
+	}
+	use(u.byName[name])
+}
+
+func (u *users) forgetIdle() {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	maps.DeleteFunc(u.byName, func(_ string, user *account) bool {
+		return user.streams == 0 && len(user.posting) == 0 && user.rate.Tokens() >= float64(user.rate.Burst())
+	})
+}
+
+func tooMany(code string, wait time.Duration, format string, args ...any) *problem {
+	p := refuse(http.StatusTooManyRequests, code, format, args...)
+	p.retryAfter = wait
+	return p
+}
+
+func (u *users) request(name string) (err error) {
+	u.with(name, func(user *account) {
+		if !user.rate.Allow() {
+			err = tooMany("rate_limit", time.Duration(float64(time.Second)/u.limits.Rate), "the limit is %g requests a second", u.limits.Rate)
+		}
+	})
+	return err
+}
+
+func (u *users) stream(name string) (done func(), err error) {
+	u.with(name, func(user *account) {
+		if user.streams >= u.limits.Streams {
+			err = tooMany("stream_limit", time.Second, "the limit is %d open event streams", u.limits.Streams)
+			return
+		}
+		user.streams++
+		done = func() { u.with(name, func(user *account) { user.streams-- }) }
+	})
+	return done, err
+}
+
+// admit checks that a user may send a message to a session, and holds its place among the user's
+// runs until done is called, by when the store shows it.
+func (s *Server) admit(ctx context.Context, name, id string) (done func(), err error) {
+	if s.isDraining() {
+		return nil, errDraining
+	}
+	if err := s.checkBudget(ctx, name); err != nil {
+		return nil, err
+	}
+	var others map[string]int
+	s.users.with(name, func(u *account) {
+		others = maps.Clone(u.posting)
+		u.posting[id]++
+	})
+	done = func() {
+		s.users.with(name, func(u *account) {
+			if u.posting[id]--; u.posting[id] == 0 {
+				delete(u.posting, id)
+			}
+		})
+	}
+	if err := s.checkRuns(ctx, name, id, others); err != nil {
+		done()
+		return nil, err
+	}
+	return done, nil
+}
+
+// checkRuns counts in the store, so that the limit holds across servers and restarts.
+func (s *Server) checkRuns(ctx context.Context, name, id string, busy map[string]int) error {
+	most := s.config.Limits.Runs
+	if most == unlimited {
+		return nil
+	}
+	unfinished, err := s.store.List(ctx, dolgo.Query{Owner: name, Unfinished: true})
+	if err != nil {
+		return err
+	}
+	for _, info := range unfinished {
+		if info.ID == id {
+			return nil
+		}
+		busy[info.ID]++
+	}
+	if delete(busy, id); len(busy) >= most {
+		return tooMany("run_limit", time.Second, "the limit is %d sessions at work at once", most)
+	}
+	return nil
+}

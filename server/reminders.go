@@ -1,0 +1,42 @@
+package server
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/dolgo-agent/dolgo"
+)
+
+// Reminders lets users see and cancel the reminders that are yet to come. Whoever delivers one
+// posts it to the session's inbox and calls [Server.Wake].
+type Reminders interface {
+	// Reminders returns the owner's pending reminders, soonest first.
+	Reminders(ctx context.Context, owner string) ([]dolgo.Reminder, error)
+	CancelReminder(ctx context.Context, owner, id string) (found bool, err error)
+}
+
+func (s *Server) listReminders(c call) (err error) {
+	var body struct {
+		Reminders []dolgo.Reminder `json:"reminders"`
+	}
+	if s.config.Reminders != nil {
+		if body.Reminders, err = s.config.Reminders.Reminders(c.Context(), c.user); err != nil {
+			return err
+		}
+	}
+	return reply(c.w, http.StatusOK, body)
+}
+
+func (s *Server) cancelReminder(c call) (err error) {
+	found := false
+	if id := c.PathValue("id"); s.config.Reminders != nil && printable(id) {
+		if found, err = s.config.Reminders.CancelReminder(c.Context(), c.user, id); err != nil {
+			return err
+		}
+	}
+	if !found {
+		return refuse(http.StatusNotFound, "not_found", "no such reminder")
+	}
+	c.w.WriteHeader(http.StatusNoContent)
+	return nil
+}

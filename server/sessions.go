@@ -1,0 +1,219 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dolgo-agent/dolgo"
+)
+
+// sessionBody is a session as clients see it.
+type sessionBody struct {
+	dolgo.SessionInfo
+	Pending  []dolgo.Question  `json:"pending"`
+	Metadata map[string]string `json:"metadata"`
+}
+
+func (s *Server) createSession(c call) error {
+	var body struct {
+		Metadata map[string]string `json:"metadata"`
+	}
+	if err := s.decode(c, &body); err != nil {
+		return err
+	}
+	if err := checkMetadata(body.Metadata); err != nil {
+		return err
+	}
+	var log []dolgo.Event
+	if len(body.Metadata) > 0 {
+		log = append(log, dolgo.Event{Type: dolgo.EventMeta, Meta: body.Metadata})
+	}
+	session, err := s.create(c.Context(), dolgo.SessionInfo{Owner: c.user}, log)
+	if err != nil {
+		return err
+	}
+	c.w.Header().Set("Location", "sessions/"+session.ID())
+	return reply(c.w, http.StatusCreated, sessionBody{SessionInfo: session.Info(), Metadata: session.Meta()})
+}
+
+// create adds a session that starts from the given events, which it numbers.
+func (s *Server) create(ctx context.Context, info dolgo.SessionInfo, log []dolgo.Event) (*dolgo.Session, error) {
+	info.Created = time.Now().UTC().Truncate(time.Microsecond)
+	for i := range log {
+		log[i].Seq, log[i].Time = i+1, info.Created
+	}
+	session, err := dolgo.CreateSession(ctx, s.store, info, log...)
+	if err == nil {
+		s.cache.put(session)
+	}
+	return session, err
+}
+
+const maxMetadata = 64 << 10
+
+func checkMetadata(metadata map[string]string) error {
+	bytes := 0
+	for key, value := range metadata {
+		if strings.TrimSpace(key) == "" {
+			return invalid("a key of metadata is empty")
+		}
+		bytes += len(key) + len(value)
+	}
+	if bytes > maxMetadata {
+		return tooLarge("metadata", maxMetadata)
+	}
+	return nil
+}
+
+// current returns a session's info and inbox. A session counts as running from the moment that
+// work for it is in the inbox, which is read first so that nothing passes unseen into the log.
+func (s *Server) current(ctx context.Context, id string) (dolgo.SessionInfo, []dolgo.Event, error) {
+	inbox, err := s.store.Inbox(ctx, id)
+	if err != nil {
+		return dolgo.SessionInfo{}, nil, err
+	}
+	info, err := s.store.Info(ctx, id)
+	if holds(inbox, dolgo.EventInput, dolgo.EventApproval, dolgo.EventCancel) {
+		info.Status = dolgo.StatusRunning
+	}
+	return info, inbox, err
+}
+
+func (s *Server) describe(ctx context.Context, id string) (sessionBody, error) {
+	info, inbox, err := s.current(ctx, id)
+	if err != nil {
+		return sessionBody{}, err
+	}
+	session, err := s.session(ctx, info, info.Seq)
+	if err != nil {
+		return sessionBody{}, err
+	}
+	body := sessionBody{SessionInfo: info, Metadata: session.Meta()}
+	if info.Status != dolgo.StatusIdle && !holds(inbox, dolgo.EventCancel) {
+		body.Pending = slices.DeleteFunc(session.Pending(), func(q dolgo.Question) bool {
+			return slices.ContainsFunc(inbox, func(e dolgo.Event) bool { return e.Approval != nil && e.Approval.CallID == q.CallID })
+		})
+	}
+	return body, nil
+}
+
+func (s *Server) getSession(c call, info dolgo.SessionInfo) error {
+	body, err := s.describe(c.Context(), info.ID)
+	if err != nil {
+		return err
+	}
+	return reply(c.w, http.StatusOK, body)
+}
+
+func (s *Server) deleteSession(c call, info dolgo.SessionInfo) error {
+	if info.Parent != "" {
+		return errSubagent()
+	}
+	if err := s.store.Delete(c.Context(), info.ID); err != nil {
+		return err
+	}
+	s.cache.remove(info.ID)
+	for _, topic := range []string{interruptTopic(info.ID), eventTopic(info.ID), userTopic(c.user)} {
+		s.config.Bus.Publish(topic, Notice{Session: info.ID})
+	}
+	c.w.WriteHeader(http.StatusNoContent)
+	return nil
+}
+
+func errSubagent() error {
+	return refuse(http.StatusConflict, "subagent", "a subagent's session can only be read; use its parent")
+}
+
+const usualPage, largestPage = 50, 500
+
+func (s *Server) listSessions(c call) error {
+	params := c.URL.Query()
+	size, err := number("limit", params.Get("limit"), usualPage)
+	if err != nil {
+		return err
+	}
+	size = min(max(size, 1), largestPage)
+	query := dolgo.Query{Owner: c.user, Parent: params.Get("parent"), Limit: size + 1}
+	if query.After, err = parseCursor(params.Get("after")); err != nil {
+		return err
+	}
+	if !printable(query.Parent) {
+		return dolgo.ErrNotFound
+	}
+	unfinished, err := s.store.List(c.Context(), dolgo.Query{Owner: c.user, Parent: query.Parent, Unfinished: true})
+	if err != nil {
+		return err
+	}
+	var body struct {
+		Sessions []dolgo.SessionInfo `json:"sessions"`
+		Next     string              `json:"next,omitzero"`
+	}
+	if body.Sessions, err = s.listOwn(c.Context(), query); err != nil {
+		return err
+	}
+	if len(body.Sessions) > size {
+		last := body.Sessions[size-1]
+		body.Sessions, body.Next = body.Sessions[:size], fmt.Sprintf("%d.%s", last.Updated.UnixMicro(), last.ID)
+	}
+	for i, info := range body.Sessions {
+		if info.Status == dolgo.StatusRunning || !slices.ContainsFunc(unfinished, func(u dolgo.SessionInfo) bool { return u.ID == info.ID }) {
+			continue
+		}
+		if now, _, err := s.current(c.Context(), info.ID); err == nil {
+			body.Sessions[i] = now
+		} else if !errors.Is(err, dolgo.ErrNotFound) {
+			return err
+		}
+	}
+	return reply(c.w, http.StatusOK, body)
+}
+
+// listOwn compares owners exactly, since to a store the empty owner means everybody.
+func (s *Server) listOwn(ctx context.Context, query dolgo.Query) (own []dolgo.SessionInfo, err error) {
+	for len(own) < query.Limit {
+		found, err := s.store.List(ctx, query)
+		if err != nil {
+			return nil, err
+		}
+		for _, info := range found {
+			if info.Owner == query.Owner {
+				own = append(own, info)
+			}
+		}
+		if len(found) < query.Limit {
+			break
+		}
+		query.After = &found[len(found)-1]
+	}
+	return own, nil
+}
+
+func parseCursor(cursor string) (*dolgo.SessionInfo, error) {
+	if cursor == "" {
+		return nil, nil
+	}
+	stamp, id, whole := strings.Cut(cursor, ".")
+	micros, err := strconv.ParseInt(stamp, 10, 64)
+	if err != nil || !whole || !printable(id) {
+		return nil, invalid(`after must be the "next" of an earlier page`)
+	}
+	return &dolgo.SessionInfo{ID: id, Updated: time.UnixMicro(micros).UTC()}, nil
+}
+
+func (s *Server) getMe(c call) error {
+	spent, err := s.config.Ledger.DailySpend(c.Context(), c.user, time.Now())
+	if err != nil {
+		return err
+	}
+	return reply(c.w, http.StatusOK, struct {
+		User     string      `json:"user"`
+		ReadOnly bool        `json:"read_only"`
+		Today    dolgo.Spend `json:"today"`
+	}{c.user, s.config.ReadOnly, spent})
+}

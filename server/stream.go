@@ -1,0 +1,167 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/dolgo-agent/dolgo"
+)
+
+const (
+	// heartbeat keeps proxies from closing a quiet stream. At each, the stream's token is checked
+	// again and the store is asked for events whose notice was lost.
+	heartbeat = 15 * time.Second
+	// pollEvery is how often a read-only server looks for what other processes have written.
+	pollEvery = 200 * time.Millisecond
+	// writeTimeout cuts off a client that has stopped reading.
+	writeTimeout = time.Minute
+)
+
+// A stream is a response of server-sent events. After a write has failed it sends nothing.
+type stream struct {
+	call
+	server  *Server
+	control *http.ResponseController
+	close   func()
+	buf     []byte
+	beat    time.Time
+	err     error
+}
+
+// openStream sends the headers. The caller must call close.
+func (s *Server) openStream(c call) (*stream, error) {
+	done, err := s.users.stream(c.user)
+	if err != nil {
+		return nil, err
+	}
+	c.w.Header().Set("Content-Type", "text/event-stream")
+	c.w.Header().Set("X-Accel-Buffering", "no")
+	out := &stream{call: c, server: s, control: http.NewResponseController(c.w), close: done, beat: time.Now()}
+	out.err = out.control.Flush()
+	return out, nil
+}
+
+// data queues one line as an event, with an id if seq is positive.
+func (out *stream) data(seq int, line []byte, err error) {
+	if out.err = cmp.Or(out.err, err); seq > 0 {
+		out.buf = append(strconv.AppendInt(append(out.buf, "id: "...), int64(seq), 10), '\n')
+	}
+	out.buf = append(append(append(out.buf, "data: "...), line...), "\n\n"...)
+}
+
+func (out *stream) json(value any) {
+	line, err := encode(value)
+	out.data(0, line, err)
+}
+
+// flush sends what is queued, and reports whether the stream can go on.
+func (out *stream) flush() bool {
+	if time.Since(out.beat) >= heartbeat {
+		out.buf, out.beat = append(out.buf, ":\n\n"...), time.Now()
+		if user, err := out.server.authenticate(out.Request); err != nil || user != out.user {
+			out.err = errors.New("the token is no longer valid")
+		}
+	}
+	if out.err == nil && len(out.buf) > 0 {
+		_ = out.control.SetWriteDeadline(time.Now().Add(writeTimeout))
+		if _, out.err = out.w.Write(out.buf); out.err == nil {
+			out.err = out.control.Flush()
+		}
+		_ = out.control.SetWriteDeadline(time.Time{})
+	}
+	if out.buf = out.buf[:0]; cap(out.buf) > 4096 {
+		out.buf = nil // streams are many and mostly quiet
+	}
+	return out.err == nil
+}
+
+func (s *Server) streamSession(c call, info dolgo.SessionInfo) error {
+	after, err := number("Last-Event-ID", cmp.Or(c.Header.Get("Last-Event-ID"), c.URL.Query().Get("after")), 0)
+	if err != nil {
+		return err
+	}
+	if after > info.Seq {
+		return invalid("the session has no event %d; its last is %d", after, info.Seq)
+	}
+	live, wait := c.URL.Query().Get("follow") != "false", heartbeat
+	if s.config.ReadOnly {
+		wait = pollEvery
+	}
+	events := s.follow(info.ID, after)
+	defer events.stop()
+	out, err := s.openStream(c)
+	if err != nil {
+		return err
+	}
+	defer out.close()
+	for out.flush() && (live || events.behind) {
+		batch, err := events.next(c.Context(), wait)
+		if err != nil {
+			if s.explain(c.Request, err); !live {
+				panic(http.ErrAbortHandler) // part of a log must not pass for the whole
+			}
+			break
+		}
+		for _, event := range batch {
+			line, err := event.MarshalJSON()
+			out.data(event.Seq, line, err)
+		}
+	}
+	return nil
+}
+
+// news is an event of the stream that covers all of a user's sessions.
+type news struct {
+	Type    string             `json:"type"` // "session", "reminder" or "deleted"
+	Session string             `json:"session"`
+	Info    *dolgo.SessionInfo `json:"info,omitzero"`
+	Seq     int                `json:"seq,omitzero"`
+	Time    time.Time          `json:"time,omitzero"`
+	Text    string             `json:"text,omitzero"`
+}
+
+func (s *Server) streamUser(c call) error {
+	mail := s.subscribe(userTopic(c.user))
+	defer mail.stop()
+	out, err := s.openStream(c)
+	if err != nil {
+		return err
+	}
+	defer out.close()
+	for out.flush() {
+		if _, err := s.await(c.Context(), mail, heartbeat); err != nil {
+			break
+		}
+		notices, _ := mail.take()
+		for _, notice := range notices {
+			if item, err := s.news(c.Context(), notice); err == nil {
+				out.json(item)
+			} else if errors.Is(err, dolgo.ErrNotFound) {
+				out.json(news{Type: "deleted", Session: notice.Session})
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Server) news(ctx context.Context, notice Notice) (news, error) {
+	event := notice.Event
+	if event == nil && notice.Seq > 0 {
+		events, err := s.store.Load(ctx, notice.Session, notice.Seq-1, 1)
+		if err != nil {
+			return news{}, err
+		}
+		if len(events) > 0 {
+			event = &events[0]
+		}
+	}
+	if event != nil && event.Type == dolgo.EventReminder {
+		return news{Type: "reminder", Session: notice.Session, Seq: event.Seq, Time: event.Time, Text: event.Text}, nil
+	}
+	info, _, err := s.current(ctx, notice.Session)
+	return news{Type: "session", Session: notice.Session, Info: &info}, err
+}

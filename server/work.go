@@ -1,0 +1,217 @@
+package server
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/dolgo-agent/dolgo"
+)
+
+// Work runs a session until it is idle or waits for a person. It is for a [Waker] to call. An
+// error means that work is left; it is [dolgo.ErrSuspend] if ctx ended or the server shuts down.
+// A session that is gone or has no owner has no work.
+func (s *Server) Work(ctx context.Context, id string) error {
+	work := func(a dolgo.Agent, ctx context.Context, session *dolgo.Session) (bool, error) {
+		return false, a.Work(ctx, session)
+	}
+	_, err := s.drive(ctx, id, work)
+	return err
+}
+
+// Step is [Server.Work] for one step. It reports whether there may be more to do.
+func (s *Server) Step(ctx context.Context, id string) (more bool, err error) {
+	return s.drive(ctx, id, dolgo.Agent.Step)
+}
+
+// An advance moves a session on, as [dolgo.Agent.Step] does.
+type advance func(dolgo.Agent, context.Context, *dolgo.Session) (more bool, err error)
+
+var (
+	errInterrupted = fmt.Errorf("a cancel is in the inbox: %w", dolgo.ErrSuspend)
+	errPanicked    = errors.New("the agent panicked")
+)
+
+func (s *Server) drive(ctx context.Context, id string, advance advance) (more bool, err error) {
+	if s.config.ReadOnly {
+		return false, nil
+	}
+	if !s.beginRun() {
+		return false, dolgo.ErrSuspend
+	}
+	defer s.runs.Done()
+	// Only a user's cancel may end a prompt, so every other way to stop becomes a suspension.
+	runCtx, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer cancel(dolgo.ErrSuspend)
+	for _, reason := range []context.Context{ctx, s.suspending} {
+		defer context.AfterFunc(reason, func() { cancel(dolgo.ErrSuspend) })()
+	}
+
+	switch more, err = s.driveSession(runCtx, id, advance); {
+	case errors.Is(err, dolgo.ErrNotFound):
+		s.cache.remove(id)
+		return false, nil
+	case err != nil && runCtx.Err() != nil:
+		return false, dolgo.ErrSuspend
+	}
+	return more, err
+}
+
+func (s *Server) driveSession(ctx context.Context, id string, advance advance) (more bool, err error) {
+	info, err := s.store.Info(ctx, id)
+	if err != nil || info.Owner == "" { // a session from the terminal has other tools and another workspace
+		return false, err
+	}
+	// A session that is behind will do: the agent catches up once it has the lock.
+	session, err := s.session(ctx, info, 0)
+	if err != nil {
+		return false, err
+	}
+	defer s.cache.put(session)
+
+	run := func(ctx context.Context) error {
+		for agent := s.agent(ctx, session); ; {
+			switch more, err = s.attempt(ctx, agent, session, advance); {
+			case errors.Is(err, errInterrupted):
+			case errors.Is(err, errPanicked) && !isStandIn(agent):
+				agent = standIn(session)
+			default:
+				return err
+			}
+		}
+	}
+	if s.config.AroundRun != nil {
+		err = s.config.AroundRun(ctx, info, run)
+	} else {
+		err = run(ctx)
+	}
+	return more, err
+}
+
+// attempt advances the session, publishing what happens, until it is done or interrupted.
+func (s *Server) attempt(ctx context.Context, agent dolgo.Agent, session *dolgo.Session, advance advance) (more bool, err error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(dolgo.ErrSuspend)
+	defer s.contain(session.ID(), &err)
+
+	// The gate holds the run at a cancel event while an interruption is being decided. So one
+	// that comes late finds the inbox without its cancel, and spares the next message.
+	var gate sync.Mutex
+	interrupt := func() {
+		gate.Lock()
+		defer gate.Unlock()
+		inbox, err := s.store.Inbox(ctx, session.ID())
+		if errors.Is(err, dolgo.ErrNotFound) || holds(inbox, dolgo.EventCancel) {
+			cancel(errInterrupted)
+		}
+	}
+	defer s.config.Bus.Subscribe(interruptTopic(session.ID()), func(Notice) { go interrupt() })()
+
+	own := agent.OnEvent
+	agent.OnEvent = func(e dolgo.Event) {
+		if e.Type == dolgo.EventCancel {
+			gate.Lock()
+			defer gate.Unlock()
+		}
+		s.publish(session.Info(), e)
+		if own != nil {
+			own(e)
+		}
+	}
+	agent.AroundModel = append([]func(dolgo.ModelFunc) dolgo.ModelFunc{s.withinBudget(session.Info().Owner)}, agent.AroundModel...)
+
+	more, err = advance(agent, ctx, session)
+	if cause := context.Cause(ctx); errors.Is(cause, errInterrupted) {
+		return true, cause
+	}
+	return more, err
+}
+
+// contain keeps a panic in one user's run from ending everybody's.
+func (s *Server) contain(id string, err *error) {
+	if cause := recover(); cause != nil {
+		s.log.Error("a run panicked", "session", id, "panic", cause, "stack", string(debug.Stack()))
+		*err = errPanicked
+	}
+}
+
+func holds(events []dolgo.Event, kinds ...dolgo.EventType) bool {
+	return slices.ContainsFunc(events, func(e dolgo.Event) bool { return slices.Contains(kinds, e.Type) })
+}
+
+func (s *Server) publish(info dolgo.SessionInfo, e dolgo.Event) {
+	notice := Notice{Session: info.ID, Seq: info.Seq, Event: &e}
+	if e.Seq > 0 {
+		notice.Seq = e.Seq
+		s.memory.add(info.Owner, e.Spend())
+	}
+	s.config.Bus.Publish(eventTopic(info.ID), notice)
+	switch e.Type {
+	case dolgo.EventInput, dolgo.EventWaiting, dolgo.EventApproval, dolgo.EventReminder, dolgo.EventResult:
+		s.config.Bus.Publish(userTopic(info.Owner), notice)
+	}
+	if r := e.Result; r != nil {
+		s.log.Info("prompt ended", "session", info.ID, "user", info.Owner, "reason", r.Reason,
+			"turns", r.Turns, "tokens", r.Usage.Total(), "cost", r.Cost.String())
+	}
+}
+
+// agent returns the session's agent or, if three tries give none, one that ends the prompt.
+func (s *Server) agent(ctx context.Context, session *dolgo.Session) dolgo.Agent {
+	for _, wait := range []time.Duration{200 * time.Millisecond, time.Second, 0} {
+		agent, err := s.build(ctx, session.Info())
+		if err == nil {
+			return withChatSchema(agent, session)
+		}
+		s.log.Error("cannot set up the agent", "session", session.ID(), "error", err)
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return standIn(session) // which is suspended before its first step
+		}
+	}
+	return standIn(session)
+}
+
+func (s *Server) build(ctx context.Context, info dolgo.SessionInfo) (agent dolgo.Agent, err error) {
+	defer s.contain(info.ID, &err)
+	if agent, err = s.config.Agent(ctx, info); err != nil {
+		return agent, err
+	}
+	return agent, agent.Check()
+}
+
+// The cause stays in the log, since it may name paths and settings that are not the user's to see.
+const agentBroken = "the server cannot run the agent; its log says why"
+
+// standIn returns an agent that refuses every call and fails every request. It has the session's
+// setup, so the history and the prompt cache are as they were when the real agent is back.
+func standIn(session *dolgo.Session) dolgo.Agent {
+	setup := session.Request().Setup
+	agent := dolgo.Agent{Model: brokenModel(setup.Model), System: setup.System, Sampling: setup.Sampling, Schema: setup.Schema}
+	refuse := func(context.Context, json.RawMessage) (dolgo.Output, error) {
+		return dolgo.Output{}, dolgo.Decline("Not run: " + agentBroken)
+	}
+	for _, spec := range setup.Tools {
+		agent.Tools = append(agent.Tools, dolgo.RawTool(spec.Name, spec.Description, spec.Schema, refuse))
+	}
+	return agent
+}
+
+func isStandIn(agent dolgo.Agent) bool {
+	_, is := agent.Model.(brokenModel)
+	return is
+}
+
+type brokenModel string
+
+func (m brokenModel) Info() dolgo.ModelInfo { return dolgo.ModelInfo{Name: string(m)} }
+
+func (brokenModel) Generate(context.Context, *dolgo.Request) (*dolgo.Reply, error) {
+	return nil, errors.New(agentBroken)
+}
