@@ -1,0 +1,145 @@
+package wire
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/dolgo-agent/dolgo"
+)
+
+const (
+	maxErrorBody = 64 << 10
+	maxRedirects = 5
+	maxIdleConns = 4096
+	// drainTime is how long a finished stream may take to close before its connection is given up.
+	drainTime = 200 * time.Millisecond
+)
+
+var sharedTransport = sync.OnceValue(func() *http.Transport {
+	dialer := &net.Dialer{Timeout: 30 * time.Second}
+	return &http.Transport{
+		Proxy: http.ProxyFromEnvironment,
+		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+			conn, err := dialer.DialContext(ctx, network, address)
+			if tcp, ok := conn.(*net.TCPConn); ok {
+				return vectorConn{tcp}, nil
+			}
+			return conn, err
+		},
+		ForceAttemptHTTP2:   true,
+		TLSHandshakeTimeout: 30 * time.Second,
+		IdleConnTimeout:     90 * time.Second,
+		MaxIdleConnsPerHost: maxIdleConns,
+		// Without pings, a retry would be sent down the same dead connection.
+		HTTP2: &http.HTTP2Config{SendPingTimeout: time.Minute},
+	}
+})
+
+// Client returns a copy of base, or of the shared client if base is nil, that follows a redirect
+// only within one server, so that neither key nor history goes anywhere else.
+func Client(base *http.Client) *http.Client {
+	if base == nil {
+		base = &http.Client{Transport: sharedTransport()}
+	}
+	client := *base
+	client.CheckRedirect = func(next *http.Request, via []*http.Request) error {
+		first := via[0]
+		if len(via) > maxRedirects || next.Method != first.Method || next.URL.Scheme != first.URL.Scheme || next.URL.Host != first.URL.Host {
+			return http.ErrUseLastResponse
+		}
+		return nil
+	}
+	return &client
+}
+
+// body reads a request's parts in turn.
+type body struct{ net.Buffers }
+
+func (*body) Close() error { return nil }
+
+// vectorConn writes a body in one system call, straight from its parts. On its own, net/http would
+// allocate a buffer for each request and copy the history through it, 32 KB to a call.
+type vectorConn struct{ *net.TCPConn }
+
+func (c vectorConn) ReadFrom(r io.Reader) (int64, error) {
+	if limited, ok := r.(*io.LimitedReader); ok {
+		if b, ok := limited.R.(*body); ok {
+			return b.WriteTo(c.TCPConn) // the limit is the body's own length
+		}
+	}
+	return c.TCPConn.ReadFrom(r)
+}
+
+func (m *Model) newRequest(ctx context.Context, parts [][]byte) *http.Request {
+	req := &http.Request{Method: http.MethodPost, URL: m.URL, Header: m.Format.Header(m.Key)}
+	req.Header.Set("Content-Type", "application/json")
+	req.Header.Set("Accept", "text/event-stream")
+	req.Header.Set("User-Agent", "dolgo")
+	for _, part := range parts {
+		req.ContentLength += int64(len(part))
+	}
+	req.Body = &body{slices.Clone(parts)}
+	req.GetBody = func() (io.ReadCloser, error) { return &body{slices.Clone(parts)}, nil }
+	return req.WithContext(ctx)
+}
+
+// exchange makes one attempt. With an error it returns the part of the reply that arrived, if any.
+func (m *Model) exchange(ctx context.Context, parts [][]byte, parser Parser) (*dolgo.Reply, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	stream := &watched{patience: m.FirstByte, idle: m.Idle, timer: time.AfterFunc(m.FirstByte, func() { cancel(errSilent) })}
+	defer stream.timer.Stop()
+	explain := func(err error) error {
+		if err != nil && errors.Is(context.Cause(ctx), errSilent) {
+			return &dolgo.ModelError{Kind: dolgo.ErrorTransient, Message: fmt.Sprintf("%s sent nothing for %v", m.URL.Host, stream.patience)}
+		}
+		return err
+	}
+
+	resp, err := m.Client.Do(m.newRequest(ctx, parts))
+	if err != nil {
+		return nil, explain(err)
+	}
+	defer resp.Body.Close()
+	stream.body = resp.Body
+	if resp.StatusCode/100 != 2 {
+		text, _ := io.ReadAll(io.LimitReader(stream, maxErrorBody)) // the status alone will do
+		return nil, Classify(resp.StatusCode, resp.Header, string(text))
+	}
+
+	reply, err := Read(stream, parser)
+	if err == nil {
+		// Only a connection that was read to its end is used again.
+		stream.timer.Reset(drainTime)
+		_, _ = io.CopyN(io.Discard, resp.Body, maxErrorBody)
+	}
+	return reply, explain(err)
+}
+
+var errSilent = errors.New("the server is silent")
+
+// watched fires its timer when a read waits too long. Time that a listener takes does not count.
+type watched struct {
+	body           io.Reader
+	timer          *time.Timer
+	patience, idle time.Duration
+	begun          bool
+}
+
+func (w *watched) Read(p []byte) (int, error) {
+	if w.begun {
+		w.patience = w.idle
+		w.timer.Reset(w.idle)
+	}
+	n, err := w.body.Read(p)
+	w.timer.Stop()
+	w.begun = true
+	return n, err
+}

@@ -1,0 +1,153 @@
+// Package wire has what every model API needs: building a body from bytes that were encoded once,
+// sending it, reading the event stream, and telling errors apart.
+package wire
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/dolgo-agent/dolgo"
+)
+
+// A Format is one API's way of writing requests and reading replies. A body is a head, the
+// messages and a tail.
+type Format interface {
+	// Name differs between any two formats that encode a message differently.
+	Name() string
+	// Path is what follows the base URL.
+	Path() string
+	// Header returns the headers that are particular to the API, with the key unless it is empty.
+	Header(key string) http.Header
+	// Head returns the body up to and into the array of messages.
+	Head(system string, tools []dolgo.ToolSpec) []byte
+	// AppendMessage appends message i as any number of array elements, each after a comma.
+	AppendMessage(dst []byte, messages []*dolgo.Message, i int) []byte
+	// Tail closes the array and returns the rest of the body.
+	Tail(req *dolgo.Request) []byte
+	// NewParser returns a parser for the reply to req.
+	NewParser(req *dolgo.Request) Parser
+}
+
+// A Parser assembles a reply from the events of a stream.
+type Parser interface {
+	// Event takes one event's data, which is valid JSON, and reports whether it was the last.
+	Event(data string) (last bool, err error)
+	// Reply returns what has arrived, with an empty Stop if that is not a whole reply. marked says
+	// that the stream ended with [DONE].
+	Reply(marked bool) *dolgo.Reply
+}
+
+// A Model is a [dolgo.Model] that speaks a Format over HTTP.
+type Model struct {
+	About           dolgo.ModelInfo
+	Format          Format
+	URL             *url.URL // of the endpoint
+	Key, KeyVar     string
+	Client          *http.Client // from [Client]
+	FirstByte, Idle time.Duration
+	// Unusable, if set, is why no request can be sent.
+	Unusable *dolgo.ModelError
+
+	lastHead atomic.Pointer[head]
+}
+
+// head is the start of a body, kept because it rarely changes from one request to the next.
+type head struct {
+	system string
+	tools  []dolgo.ToolSpec
+	bytes  []byte
+	sum    uint32
+}
+
+// Info implements [dolgo.Model].
+func (m *Model) Info() dolgo.ModelInfo { return m.About }
+
+// String gives the model's name, so that printing a model does not print its key.
+func (m *Model) String() string { return m.About.Name }
+
+// Encode implements [dolgo.Encoder].
+func (m *Model) Encode(req *dolgo.Request) (body []byte, digest string, err error) {
+	parts, digest := m.encode(req)
+	return slices.Concat(parts...), digest, nil
+}
+
+func (m *Model) encode(req *dolgo.Request) (parts [][]byte, digest string) {
+	h := m.lastHead.Load()
+	if h == nil || h.system != req.System || !slices.EqualFunc(h.tools, req.Tools, sameTool) {
+		h = &head{system: req.System, tools: slices.Clone(req.Tools), bytes: m.Format.Head(req.System, req.Tools)}
+		h.sum = crc32.ChecksumIEEE(h.bytes)
+		m.lastHead.Store(h)
+	}
+	messages, sum := req.Encoded(m.Format.Name(), func(dst []byte, i int) []byte {
+		return m.Format.AppendMessage(dst, req.Messages, i)
+	})
+	if bytes.HasSuffix(h.bytes, []byte("[")) {
+		messages = bytes.TrimPrefix(messages, []byte(","))
+	}
+	tail := m.Format.Tail(req)
+	return [][]byte{h.bytes, messages, tail}, fmt.Sprintf("%08x%08x%08x", h.sum, sum, crc32.ChecksumIEEE(tail))
+}
+
+func sameTool(a, b dolgo.ToolSpec) bool {
+	return a.Name == b.Name && a.Description == b.Description && bytes.Equal(a.Schema, b.Schema)
+}
+
+// Generate implements [dolgo.Model].
+func (m *Model) Generate(ctx context.Context, req *dolgo.Request) (*dolgo.Reply, error) {
+	if m.Unusable != nil {
+		return nil, m.Unusable
+	}
+	parts, digest := m.encode(req)
+	reply, err := m.exchange(ctx, parts, m.Format.NewParser(req))
+	if reply != nil {
+		reply.Digest = digest
+	}
+	switch {
+	case err == nil:
+		return reply, nil
+	case ctx.Err() != nil:
+		return reply, fmt.Errorf("%w: %w", &dolgo.ModelError{Kind: dolgo.ErrorCancelled, Message: "the request was interrupted"}, ctx.Err())
+	}
+	var failure *dolgo.ModelError
+	if !errors.As(err, &failure) {
+		failure = m.connectionError(err)
+	}
+	// A key of a few letters is a stand-in for a local server; hiding it would garble the message.
+	if len(m.Key) > 5 {
+		failure.Message = strings.ReplaceAll(failure.Message, m.Key, "[key]")
+	}
+	if failure.Advice == "" {
+		failure.Advice = m.advice(failure)
+	}
+	return reply, failure
+}
+
+// settle makes a whole reply's stop agree with its content, which servers do not always do.
+func settle(reply *dolgo.Reply) {
+	calls := slices.ContainsFunc(reply.Message.Blocks, func(b dolgo.Block) bool { return b.Type == dolgo.BlockCall })
+	switch {
+	case reply.Stop == dolgo.StopEnd && calls:
+		reply.Stop = dolgo.StopCalls
+	case reply.Stop == dolgo.StopCalls && !calls:
+		reply.Stop, reply.Detail = dolgo.StopInvalid, "It announced a tool call but held none."
+	}
+	if reply.Usage == (dolgo.Usage{}) && reply.Cost.USD == 0 {
+		reply.Cost.Unknown = true // the server did not count, which is not the same as free
+	}
+}
+
+// Emit passes a piece of text to the request's listener, if there are both.
+func Emit(req *dolgo.Request, text string, thinking bool) {
+	if req.OnDelta != nil && text != "" {
+		req.OnDelta(dolgo.Delta{Text: text, Thinking: thinking})
+	}
+}

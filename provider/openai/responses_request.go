@@ -1,0 +1,156 @@
+package openai
+
+import (
+	"net/http"
+
+	"github.com/dolgo-agent/dolgo"
+	"github.com/dolgo-agent/dolgo/provider/internal/wire"
+	"github.com/tidwall/gjson"
+)
+
+const (
+	responsesOrigin = "openai"
+	maxResponsesID  = 64
+	minOutputTokens = 16 // the API refuses a lower limit
+)
+
+// Responses is the Responses API, used without state on the server.
+type Responses struct {
+	Model  string
+	Thinks bool // and can summarise its thinking
+}
+
+// Name tells apart the ways in which messages are encoded.
+func (*Responses) Name() string { return "responses" }
+
+// Path is what follows the base URL.
+func (*Responses) Path() string { return "responses" }
+
+// Header returns the API's own headers.
+func (*Responses) Header(key string) http.Header { return bearer(key) }
+
+// Head returns the body up to its input items.
+func (f *Responses) Head(system string, tools []dolgo.ToolSpec) []byte {
+	dst := wire.String(nil, `{"model":`, f.Model)
+	if !wire.Blank(system) {
+		dst = wire.String(dst, `,"instructions":`, system)
+	}
+	if len(tools) > 0 {
+		dst = append(dst, `,"tools":[`...)
+		for _, tool := range tools {
+			dst = append(wire.Tool(append(wire.Next(dst), `{"type":"function"`...), tool, `,"parameters":`), `,"strict":false}`...)
+		}
+		dst = append(dst, ']')
+	}
+	return append(dst, `,"input":[`...)
+}
+
+// Tail returns the body after its input items.
+func (f *Responses) Tail(req *dolgo.Request) []byte {
+	dst := wire.Temperature(append(make([]byte, 0, 192), ']'), req.Sampling)
+	if limit := req.Sampling.MaxOutputTokens; limit > 0 {
+		dst = wire.Int(dst, `,"max_output_tokens":`, max(limit, minOutputTokens))
+	}
+	if effort := req.Sampling.Effort; effort != "" || f.Thinks {
+		dst = append(dst, `,"reasoning":{`...)
+		if effort != "" {
+			dst = wire.String(dst, `"effort":`, effort)
+		}
+		if f.Thinks && effort != "none" {
+			dst = append(wire.Next(dst), `"summary":"auto"`...)
+		}
+		dst = append(dst, '}')
+	}
+	if strict(req.Schema) {
+		dst = append(wire.Raw(dst, `,"text":{"format":{"type":"json_schema","name":"answer","strict":true,"schema":`, req.Schema), "}}"...)
+	}
+	return append(appendCacheKey(dst, req), `,"store":false,"stream":true}`...)
+}
+
+// AppendMessage appends the items of message i.
+func (*Responses) AppendMessage(dst []byte, messages []*dolgo.Message, i int) []byte {
+	m := messages[i]
+	if m.Role == dolgo.RoleAssistant {
+		return appendOutput(dst, m)
+	}
+	for _, b := range m.Blocks {
+		if b.Type == dolgo.BlockResult {
+			dst = appendCallOutput(dst, b.Result)
+		}
+	}
+	start := len(dst)
+	dst = append(dst, `,{"type":"message","role":"user","content":[`...)
+	empty := len(dst)
+	for _, b := range m.Blocks {
+		if b.Type == dolgo.BlockImage {
+			dst = appendInputImage(dst, *b.Image)
+		} else if b.Type == dolgo.BlockText && !wire.Blank(b.Text) {
+			dst = appendInputText(dst, b.Text)
+		}
+	}
+	if len(dst) == empty {
+		return dst[:start]
+	}
+	return append(dst, "]}"...)
+}
+
+func appendInputText(dst []byte, text string) []byte {
+	return append(wire.String(wire.Next(dst), `{"type":"input_text","text":`, text), '}')
+}
+
+func appendInputImage(dst []byte, image dolgo.Image) []byte {
+	return append(appendDataURL(wire.Next(dst), `{"type":"input_image","detail":"auto","image_url":`, image), '}')
+}
+
+func appendCallOutput(dst []byte, result *dolgo.ToolResult) []byte {
+	dst = wire.String(dst, `,{"type":"function_call_output","call_id":`, wire.CallID(result.CallID, maxResponsesID))
+	if len(result.Images) == 0 {
+		return append(wire.String(dst, `,"output":`, resultText(result)), '}')
+	}
+	dst = appendInputText(append(dst, `,"output":[`...), resultText(result))
+	for _, image := range result.Images {
+		dst = appendInputImage(dst, image)
+	}
+	return append(dst, "]}"...)
+}
+
+// appendOutput appends an assistant's items. The API ties reasoning to the item after it by id, and
+// refuses either without the other. So reasoning that nothing follows is left out, and so are the
+// ids of items whose reasoning is gone.
+func appendOutput(dst []byte, m *dolgo.Message) []byte {
+	followed, reasoned := len(dst), false
+	for _, b := range m.Blocks {
+		var raw string
+		if m.Origin == responsesOrigin {
+			raw = string(b.Raw)
+		}
+		extras := func(dst []byte) []byte {
+			if reasoned {
+				return append(wire.Members(dst, raw), '}')
+			}
+			return append(wire.Members(dst, raw, "id", "status"), '}')
+		}
+		switch {
+		case b.Type == dolgo.BlockThinking && selfContained(raw):
+			dst, reasoned = wire.Raw(dst, ",", raw), true
+			continue
+		case b.Type == dolgo.BlockText && !wire.Blank(b.Text):
+			dst = wire.String(dst, `,{"type":"message","role":"assistant","content":[{"type":"output_text","text":`, b.Text)
+			dst = extras(append(dst, `,"annotations":[]}]`...))
+		case b.Type == dolgo.BlockCall:
+			dst = wire.String(dst, `,{"type":"function_call","call_id":`, wire.CallID(b.Call.ID, maxResponsesID))
+			dst = extras(wire.String(wire.String(dst, `,"name":`, b.Call.Name), `,"arguments":`, string(wire.Args(b.Call))))
+		case b.Type == dolgo.BlockOpaque && raw != "":
+			dst = extras(append(dst, ",{"...))
+		default:
+			continue
+		}
+		followed = len(dst)
+	}
+	return dst[:followed]
+}
+
+// selfContained reports whether a reasoning item means anything to a server that stored nothing.
+func selfContained(item string) bool {
+	return gjson.Get(item, "encrypted_content").Str != "" || gjson.Get(item, "content.0").Exists()
+}
