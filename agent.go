@@ -43,6 +43,8 @@ type Agent struct {
 	OnEvent func(Event)
 	// Now is the clock. Nil means time.Now.
 	Now func() time.Time
+
+	inherited func() Limits // for a subagent, what its caller has left
 }
 
 // ErrSuspend, as the cause of a cancelled context, interrupts the current step but leaves the
@@ -113,11 +115,18 @@ func (a Agent) Compact(ctx context.Context, s *Session) (edit *Edit, err error) 
 		return nil, errors.New("the agent has no Window to compact with")
 	}
 	err = a.hold(ctx, s, func(r *runner) (err error) {
+		if s.round.open() {
+			return errors.New("the session has calls without a result; finish or cancel the prompt first")
+		}
+		if s.round.open() {
+			return errors.New("the last calls have no results yet; finish or cancel them before compacting")
+		}
 		view := r.view()
 		view.Force = true
 		if edit, err = a.Window.Fit(ctx, view); err != nil || edit == nil {
 			return err
 		}
+		edit.Manual = true
 		return r.append(ctx, Event{Type: EventEdit, Edit: edit})
 	})
 	return edit, err

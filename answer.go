@@ -31,9 +31,12 @@ const maxPauses = 20
 func (p *prompt) conclude(reply *Reply, schema []byte) {
 	said, calls := reply.Message.Text(), len(reply.Message.Calls()) > 0
 	answer := p.cutOff + said
-	p.cutOff = ""
-	if reply.kept() && !blank(answer) {
-		p.text = answer
+	if reply.kept() {
+		if p.cutOff = ""; !blank(answer) {
+			p.text = answer
+		}
+	} else {
+		answer = "" // what was cut off earlier still waits for its end
 	}
 	if reply.Stop != StopPause {
 		p.pauses = 0
@@ -43,7 +46,7 @@ func (p *prompt) conclude(reply *Reply, schema []byte) {
 	case StopRefusal:
 		p.end(ReasonRefusal, strings.TrimSuffix("the model refused: "+reply.Detail, ": "))
 	case StopPause:
-		p.cutOff = answer
+		p.cutOff += answer
 		if p.pauses++; p.pauses > maxPauses {
 			p.end(ReasonLoop, fmt.Sprintf("the provider paused the turn %d times", p.pauses))
 		}
@@ -53,7 +56,7 @@ func (p *prompt) conclude(reply *Reply, schema []byte) {
 		advice := "Your reply was cut off at the token limit. Go on exactly where it ended, and be brief."
 		if calls {
 			advice = "" // each call's result says so
-		} else if p.cutOff = answer; blank(said) {
+		} else if p.cutOff += answer; blank(said) {
 			advice = "You reached the token limit before saying anything. Think less, and answer."
 		}
 		p.setback("the reply was cut off at the token limit; allow more output tokens", advice)
@@ -113,6 +116,16 @@ func (r *Reply) kept() bool {
 		}
 	}
 	return false
+}
+
+// inHistory returns the message of a kept reply. Thinking that the cut left with nothing after it
+// is not taken back by any API.
+func (r *Reply) inHistory() *Message {
+	m := r.Message
+	for r.cut() && m.Blocks[len(m.Blocks)-1].Type == BlockThinking {
+		m.Blocks = m.Blocks[:len(m.Blocks)-1]
+	}
+	return &m
 }
 
 func (r *Reply) cut() bool { return r.Stop == StopLength || r.Stop == StopWindow }

@@ -45,8 +45,9 @@ func (r *runner) view() View {
 	req.Turn = s.prompt.spend.Turns + 1
 	view := View{
 		Request: req, Model: r.model, Generate: r.generate,
-		Tokens: s.size.tokens, Counted: s.size.counted, Window: s.size.window,
-		Edits: s.size.edits, Turns: s.size.turns,
+		Tokens: s.size.tokens, Counted: s.size.counted, Reported: s.size.reported,
+		Window: s.size.window, Assumed: s.size.assumed, Edits: s.size.edits, Turns: s.size.turns,
+		Active: slices.Clip(s.active), Summary: s.summary, meta: s.meta,
 	}
 	if e := s.prompt.rejection; e != nil && e.Kind == ErrorOverflow {
 		view.Overflow = e
@@ -143,19 +144,22 @@ func (r *runner) accept(view View, received *Reply) Event {
 	return Event{Type: EventReply, Turn: view.Request.Turn, Messages: len(view.Request.Messages), Reply: &reply}
 }
 
-// wellFormed gives a call arguments that every server takes back.
+// wellFormed gives a call a name and arguments that every server takes back.
 func wellFormed(call Call) *Call {
 	sent := call.Args
 	if len(bytes.TrimSpace(sent)) == 0 || string(sent) == "null" {
 		sent = []byte("{}")
 	}
 	args, err := compact(sent)
-	if err == nil && args[0] != '{' {
-		err = errors.New("not an object")
+	if err == nil {
+		err = checkArgs(args)
 	}
 	if call.Args = args; err != nil {
 		call.Args = []byte("{}")
 		call.Malformed = fmt.Sprintf("%v, in: %s", err, text.Clip(validUTF8(string(sent)), maxProblem))
+	}
+	if call.ID = validUTF8(call.ID); !legalToolName(call.Name) {
+		call.Name, call.Malformed = "illegal_name", fmt.Sprintf("the tool's name was %q", text.Head(call.Name, maxProblem))
 	}
 	return &call
 }

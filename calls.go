@@ -3,29 +3,20 @@ package dolgo
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
-	"sync/atomic"
-	"time"
 
 	"github.com/dolgo-agent/dolgo/internal/text"
 )
 
 const (
-	defaultToolTimeout = 10 * time.Minute
-	// stopGrace is how long an interrupted tool has to hand in what it has.
-	stopGrace = 3 * time.Second
-	// maxToolOutput caps a result's text, in bytes, once and for all as it enters the log.
-	maxToolOutput = 100 << 10
+	// maxBatch is how many read-only calls run at once.
+	maxBatch = 64
 
 	outcomeUnknown = "The call was interrupted, outcome unknown: it may have taken effect. Check before repeating it."
 	notRun         = "The run stopped before this call; it did not run."
-
-	// eventPutOff tells the loop that a call was suspended and is to run again. It goes no further.
-	eventPutOff EventType = "put_off"
 )
 
 // A job is a call that has been judged. It runs unless it has a refusal or a question.
@@ -41,7 +32,7 @@ func (r *runner) judge(ctx context.Context, call *openCall) job {
 	s := r.session
 	tool, known := r.tools[call.Name]
 	approval := s.round.approvals[call.ID]
-	j := job{tool: tool, Invocation: &Invocation{Session: s, Call: call.Call, Approved: approval.Allow, run: r}}
+	j := job{tool: tool, Invocation: &Invocation{Session: s, Call: call.Call, Approved: approval.Allow, run: r, resumed: call.started}}
 	switch {
 	case call.started && !tool.subagent:
 		j.refusal = outcomeUnknown
@@ -82,111 +73,36 @@ func (r *runner) permit(ctx context.Context, j *job) {
 // questions lists every open call that needs a person, so that all can be answered at once.
 func (r *runner) questions(ctx context.Context) []Question {
 	var questions []Question
-	for _, call := range r.session.round.unanswered() {
+	for call := range r.session.round.unanswered() {
 		if j := r.judge(ctx, call); j.question != nil {
-			if j.tool.Preview != nil {
-				j.question.Preview = r.clean(j.tool.Preview(j.context(ctx), call.Args))
-			}
+			j.question.Preview = r.clean(j.preview(ctx))
 			questions = append(questions, *j.question)
 		}
 	}
 	return questions
 }
 
+func (j job) preview(ctx context.Context) (preview string) {
+	if j.tool.Preview == nil {
+		return ""
+	}
+	defer func() {
+		if cause := recover(); cause != nil {
+			preview = fmt.Sprintf("(no preview: the tool panicked: %v)", cause)
+		}
+	}()
+	return j.tool.Preview(j.context(ctx), j.Call.Args)
+}
+
 func (j job) context(ctx context.Context) context.Context {
 	return context.WithValue(ctx, invocationKey{}, j.Invocation)
 }
 
-// execute runs a call and relays exactly one last event, even if the tool never returns.
-func (r *runner) execute(ctx context.Context, j job, events relay) {
-	j.emit = events.send
-	began := r.now()
-	timeout := cmp.Or(j.tool.Timeout, defaultToolTimeout)
-	callCtx := j.context(ctx)
-	if timeout > 0 {
-		var cancel context.CancelFunc
-		callCtx, cancel = context.WithTimeout(callCtx, timeout)
-		defer cancel()
+// refuse gives an error result to a call that will not run, or not go on.
+func (r *runner) refuse(ctx context.Context, call *openCall, why string) Event {
+	result := &ToolResult{CallID: call.ID, Name: call.Name, Output: Output{Text: r.clean(why), IsError: true}}
+	if call.started {
+		result.Spend = r.session.childSpend(ctx, call.ID)
 	}
-	var finished atomic.Bool
-	finish := func(out Output, err error) {
-		if finished.Swap(true) {
-			return
-		}
-		if err != nil && ctx.Err() == nil && callCtx.Err() != nil {
-			err = fmt.Errorf("the tool timed out after %v", timeout)
-		}
-		events.send(r.timed(r.ending(ctx, j, out, err), began))
-	}
-	defer context.AfterFunc(callCtx, func() {
-		time.AfterFunc(stopGrace, func() { finish(Output{}, callCtx.Err()) })
-	})()
-	defer func() {
-		if cause := recover(); !finished.Load() {
-			finish(Output{}, fmt.Errorf("the tool panicked: %v", cause))
-		}
-	}()
-
-	run := func(ctx context.Context, call Call) (Output, error) { return j.tool.Run(ctx, call.Args) }
-	for _, around := range slices.Backward(r.AroundTool) {
-		run = around(run)
-	}
-	finish(run(callCtx, j.Call))
+	return Event{Type: EventToolResult, ToolResult: result}
 }
-
-// ending turns what a tool returned into the call's last event.
-func (r *runner) ending(ctx context.Context, j job, out Output, err error) Event {
-	result := &ToolResult{CallID: j.Call.ID, Name: j.Call.Name}
-	var waiting childWaits
-	switch {
-	case errors.As(err, &waiting):
-		return Event{Type: EventWaiting, Pending: waiting}
-	case err != nil && suspended(ctx) && (j.tool.ReadOnly || j.tool.subagent):
-		return Event{Type: eventPutOff}
-	case err != nil && ctx.Err() != nil:
-		out.IsError, out.Text = true, strings.TrimSpace(out.Text+"\n"+outcomeUnknown)
-	case err != nil:
-		out.IsError, out.Text, result.Broken = true, strings.TrimSpace(out.Text+"\n"+err.Error()), isBreakage(err)
-	}
-
-	result.IsError = out.IsError
-	for _, image := range out.Images {
-		if checked, err := NewImage(image.Data); err != nil {
-			out.Text += fmt.Sprintf("\n[an image was left out: %v]", err)
-		} else {
-			result.Images = append(result.Images, checked)
-		}
-	}
-	// Masking comes first, so that a cut cannot leave half a secret.
-	result.Text, result.Display = text.Clip(r.clean(out.Text), maxToolOutput), text.Clip(r.clean(out.Display), maxToolOutput)
-	if blank(result.Text) {
-		result.Text = "(no output)"
-	}
-	event := Event{Type: EventToolResult, ToolResult: result}
-	j.attach(&event)
-	return event
-}
-
-func errorResult(call Call, why string) Event {
-	return Event{Type: EventToolResult, ToolResult: &ToolResult{CallID: call.ID, Name: call.Name, Output: Output{Text: why, IsError: true}}}
-}
-
-// A relay carries events from running tools to the loop's goroutine. Once it is closed, what an
-// abandoned tool sends is dropped.
-type relay struct {
-	events chan Event
-	closed chan struct{}
-}
-
-func newRelay() relay { return relay{make(chan Event), make(chan struct{})} }
-
-func (r relay) send(event Event) {
-	select {
-	case r.events <- event:
-	case <-r.closed:
-	}
-}
-
-func (r relay) next() Event { return <-r.events }
-
-func (r relay) close() { close(r.closed) }

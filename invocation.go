@@ -14,13 +14,13 @@ type Invocation struct {
 	// Approved reports that a person allowed this very call.
 	Approved bool
 
-	run  *runner
-	emit func(Event) // hands an event to the loop's goroutine
+	run     *runner
+	resumed bool        // its start was on record already
+	emit    func(Event) // hands an event to the loop's goroutine
 
-	mu    sync.Mutex
-	meta  map[string]string
-	memo  map[string]string
-	spend Spend
+	mu   sync.Mutex
+	meta map[string]string
+	memo map[string]string
 }
 
 type invocationKey struct{}
@@ -78,5 +78,5 @@ func (inv *Invocation) set(m *map[string]string, key, value string) {
 func (inv *Invocation) attach(e *Event) {
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
-	e.Meta, e.ToolResult.Memo, e.ToolResult.Spend = maps.Clone(inv.meta), maps.Clone(inv.memo), inv.spend
+	e.Meta, e.ToolResult.Memo = inv.run.cleanMeta(inv.meta), maps.Clone(inv.memo)
 }

@@ -40,7 +40,7 @@ func interrupted(ctx context.Context) outcome {
 
 // fullest returns the limit of which the largest share is used.
 func (r *runner) fullest() (share float64, reason Reason, limit func() string) {
-	l, p := r.Limits, &r.session.prompt
+	l, p := r.limits(), &r.session.prompt
 	consider := func(used, most float64, why Reason, format string) {
 		if most > 0 && used/most > share {
 			share, reason, limit = used/most, why, func() string { return fmt.Sprintf(format, most) }
@@ -80,18 +80,45 @@ func (r *runner) withDeadline(ctx context.Context) (context.Context, context.Can
 	return context.WithTimeout(ctx, r.Limits.Timeout-r.now().Sub(r.session.prompt.began))
 }
 
-// remaining is what a subagent may spend. The deadline reaches it through its context.
-func (r *runner) remaining() Limits {
-	spent := read(r.session, func() Spend { return r.session.prompt.spend })
-	left := Limits{Turns: cmp.Or(r.Limits.Turns, defaultTurns)}
+// limits are the agent's own, tightened for a subagent by what its caller has left.
+func (r *runner) limits() Limits {
+	l := r.Limits
+	if r.inherited != nil {
+		left := r.inherited()
+		l.Turns, l.Tokens, l.Cost = tighter(l.Turns, left.Turns), tighter(l.Tokens, left.Tokens), tighter(l.Cost, left.Cost)
+	}
+	return l
+}
+
+func tighter[T int | float64](own, inherited T) T {
+	if own <= 0 || inherited > 0 && inherited < own {
+		return inherited
+	}
+	return own
+}
+
+// remaining is what the subagent of a call may spend in all, given what those beside it have
+// spent so far. The deadline reaches it through its context.
+func (r *runner) remaining(callID string) Limits {
+	s, l := r.session, r.limits()
+	spent := read(s, func() Spend {
+		spent := s.prompt.spend
+		for call := range s.round.unanswered() {
+			if call.child != nil && call.ID != callID {
+				spent = spent.Add(call.child.Info().Spend)
+			}
+		}
+		return spent
+	})
+	left := Limits{Turns: cmp.Or(l.Turns, defaultTurns)}
 	if left.Turns > 0 {
 		left.Turns = max(left.Turns-spent.Turns, 1)
 	}
-	if r.Limits.Tokens > 0 {
-		left.Tokens = max(r.Limits.Tokens-spent.Usage.Total(), 1)
+	if l.Tokens > 0 {
+		left.Tokens = max(l.Tokens-spent.Usage.Total(), 1)
 	}
-	if r.Limits.Cost > 0 {
-		left.Cost = max(r.Limits.Cost-spent.Cost.USD, 1e-9)
+	if l.Cost > 0 {
+		left.Cost = max(l.Cost-spent.Cost.USD, 1e-9)
 	}
 	return left
 }

@@ -30,7 +30,8 @@ func (r *runner) step(ctx context.Context) (more bool, err error) {
 		return false, ErrSuspend
 	}
 	if s.prompt.outcome != nil {
-		return ctx.Err() == nil, r.stop(ctx, *s.prompt.outcome)
+		err := r.stop(ctx, *s.prompt.outcome)
+		return ctx.Err() == nil, err
 	}
 	if err := r.admit(ctx); err != nil {
 		return false, err
@@ -39,6 +40,8 @@ func (r *runner) step(ctx context.Context) (more bool, err error) {
 	switch {
 	case s.info.Status == StatusIdle:
 		return r.moreMail, nil
+	case suspended(ctx): // since the check above; it must not end the prompt
+		return false, ErrSuspend
 	case ctx.Err() != nil:
 		return false, r.stop(ctx, interrupted(ctx))
 	case s.prompt.outcome != nil: // the inbox held a cancel
@@ -70,7 +73,7 @@ func (r *runner) ask(ctx context.Context) error {
 	view := r.view()
 	edit, err := r.fit(ctx, view)
 	switch {
-	case ctx.Err() != nil && edit == nil:
+	case ctx.Err() != nil && edit == nil, errors.Is(err, ErrRebuild):
 		return nil
 	case err != nil:
 		return r.stop(ctx, failed(err))
@@ -93,16 +96,18 @@ func (r *runner) ask(ctx context.Context) error {
 // changes something, or else that one alone. The fold puts the results back in call order.
 func (r *runner) runCalls(ctx context.Context) error {
 	var batch []job
-	for _, call := range r.session.round.unanswered() {
+	for call := range r.session.round.unanswered() {
 		next := r.judge(ctx, call)
 		alone := !next.tool.ReadOnly || r.Sequential
 		switch {
-		case len(batch) > 0 && (alone || next.refusal != "" || next.question != nil):
+		case ctx.Err() != nil:
+			return nil
+		case len(batch) == maxBatch, len(batch) > 0 && (alone || next.refusal != "" || next.question != nil):
 			return r.runBatch(ctx, batch)
 		case next.refusal != "":
-			return r.append(ctx, errorResult(call.Call, next.refusal))
+			return r.append(ctx, r.refuse(ctx, call, next.refusal))
 		case next.question != nil:
-			return r.append(ctx, Event{Type: EventWaiting, Pending: r.questions(ctx)})
+			return r.wait(ctx, r.questions(ctx))
 		case alone:
 			return r.runBatch(ctx, []job{next})
 		}
@@ -129,28 +134,33 @@ func (r *runner) runBatch(ctx context.Context, batch []job) error {
 	}
 
 	var err error
-	for running := len(batch); running > 0; {
-		switch event := events.next(); event.Type {
-		case EventProgress, EventChild:
-			r.emit(event)
-		case eventPutOff:
-			running--
-		default:
-			running--
-			err = errors.Join(err, r.append(ctx, event))
+	var questions []Question // of subagents
+	for range batch {
+		end := events.await(r.emit)
+		if end.result != nil {
+			end.err = r.append(ctx, *end.result)
 		}
+		err, questions = errors.Join(err, end.err), append(questions, end.questions...)
+	}
+	if err == nil && len(questions) > 0 {
+		return r.wait(ctx, questions)
 	}
 	return err
+}
+
+// wait leaves the prompt open until a person answers, in this process or another.
+func (r *runner) wait(ctx context.Context, questions []Question) error {
+	return r.append(ctx, Event{Type: EventWaiting, Pending: questions})
 }
 
 // stop ends the prompt. Every open call gets a result first, so that the history stays valid.
 func (r *runner) stop(ctx context.Context, why outcome) error {
 	var events []Event
-	for _, call := range r.session.round.unanswered() {
+	for call := range r.session.round.unanswered() {
 		if call.started {
-			events = append(events, errorResult(call.Call, outcomeUnknown))
+			events = append(events, r.refuse(ctx, call, outcomeUnknown))
 		} else {
-			events = append(events, errorResult(call.Call, notRun))
+			events = append(events, r.refuse(ctx, call, notRun))
 		}
 	}
 	r.cause = errors.Join(why.err, r.cause)

@@ -103,11 +103,12 @@ func (m *memoryStore) Append(_ context.Context, info SessionInfo, events []Event
 		if len(events) == 0 || events[0].Seq != len(s.log)+1 {
 			return ErrConflict
 		}
+		taken := map[int64]bool{}
 		for _, e := range events {
-			s.inbox = slices.DeleteFunc(s.inbox, func(waiting Event) bool { return waiting.Posted == e.Posted })
-			e.Posted = 0
+			taken[e.Posted], e.Posted = true, 0
 			s.log = append(s.log, e)
 		}
+		s.inbox = slices.DeleteFunc(s.inbox, func(waiting Event) bool { return taken[waiting.Posted] })
 		s.info = info
 		return nil
 	})

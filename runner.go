@@ -80,7 +80,7 @@ func (r *runner) abandon(result *Result, err error) error {
 
 // begin starts a prompt, after ending one that is still open.
 func (r *runner) begin(ctx context.Context, input Event) error {
-	for r.moreMail = true; r.moreMail; {
+	for r.moreMail = true; r.moreMail || r.session.prompt.outcome != nil; {
 		if s := r.session; s.prompt.outcome != nil {
 			if err := r.stop(ctx, *s.prompt.outcome); err != nil {
 				return err
@@ -132,11 +132,22 @@ func (r *runner) admit(ctx context.Context) error {
 		mail, r.moreMail = mail[:i+1], i+1 < len(mail)
 	}
 	for i, event := range mail {
-		if event.Type == EventInput {
-			mail[i] = r.prepareInput(event)
-		}
+		mail[i] = r.prepareMail(event)
 	}
 	return r.append(ctx, mail...)
+}
+
+// prepareMail makes an event from the inbox fit for the log. One that cannot be becomes an empty
+// change of metadata, or it would block the inbox for ever.
+func (r *runner) prepareMail(e Event) Event {
+	switch {
+	case e.Type == EventInput && (!blank(e.Text) || len(e.Images) > 0):
+		return r.prepareInput(e)
+	case e.Type == EventMeta, e.Type == EventReminder, e.Type == EventCancel, e.Type == EventApproval && e.Approval != nil:
+		e.Text, e.Meta = r.clean(e.Text), r.cleanMeta(e.Meta)
+		return e
+	}
+	return Event{Type: EventMeta, Posted: e.Posted}
 }
 
 func (r *runner) prepareInput(input Event) Event {
@@ -148,6 +159,9 @@ func (r *runner) prepareInput(input Event) Event {
 		notes = append(notes, "Give your final answer as JSON alone, fitting this schema: "+string(r.setup.Schema))
 	}
 	input.Text, input.Note = r.clean(input.Text), r.clean(strings.Join(slices.DeleteFunc(notes, blank), "\n"))
+	if blank(input.Text) && len(input.Images) == 0 {
+		input.Text = "[redacted]"
+	}
 	return input
 }
 
@@ -217,6 +231,17 @@ func (r *runner) clean(text string) string {
 		return r.Redact(text)
 	}
 	return text
+}
+
+func (r *runner) cleanMeta(meta map[string]string) map[string]string {
+	if len(meta) == 0 {
+		return nil
+	}
+	cleaned := make(map[string]string, len(meta))
+	for key, value := range meta {
+		cleaned[validUTF8(key)] = r.clean(value)
+	}
+	return cleaned
 }
 
 func suspended(ctx context.Context) bool { return errors.Is(context.Cause(ctx), ErrSuspend) }

@@ -3,6 +3,8 @@ package dolgo
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -27,6 +29,25 @@ func compact(data []byte) (json.RawMessage, error) {
 	value := jsontext.Value(bytes.Clone(data))
 	err := value.Compact(jsontext.AllowDuplicateNames(false))
 	return json.RawMessage(value), err
+}
+
+// maxDepth bounds the nesting of arguments, which have to fit inside events and requests.
+const maxDepth = 200
+
+// checkArgs refuses JSON that could not be stored or sent back as a call's arguments.
+func checkArgs(args []byte) error {
+	if args[0] != '{' {
+		return errors.New("not an object")
+	}
+	for d := jsontext.NewDecoder(bytes.NewBuffer(args)); ; {
+		_, err := d.ReadToken() // it refuses invalid UTF-8 and half a surrogate pair
+		switch {
+		case err != nil || d.StackDepth() == 0:
+			return err
+		case d.StackDepth() > maxDepth:
+			return fmt.Errorf("nested more than %d deep", maxDepth)
+		}
+	}
 }
 
 func validUTF8(s string) string {

@@ -141,7 +141,7 @@ func (s *Session) Meta() map[string]string {
 
 // Pending lists the calls that wait for a person.
 func (s *Session) Pending() []Question {
-	return read(s, func() []Question { return slices.Clone(s.round.questions) })
+	return read(s, s.round.pending)
 }
 
 // Grants lists the rules that approvals gave for the whole session, its subagents included.

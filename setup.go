@@ -11,6 +11,8 @@ import (
 
 const maxToolName = 64
 
+func legalToolName(name string) bool { return len(name) <= maxToolName && validID().MatchString(name) }
+
 // Check reports what is wrong with the agent's fields. Every run begins with it.
 func (a Agent) Check() error { return (&runner{Agent: a}).prepare() }
 
@@ -21,7 +23,7 @@ func (r *runner) prepare() (err error) {
 		return errors.New("the agent has no Model")
 	}
 	r.model = r.Model.Info()
-	if r.Limits.Cost > 0 && r.model.Price == nil {
+	if r.limits().Cost > 0 && r.model.Price == nil {
 		return fmt.Errorf("a cost limit needs a price, and that of %s is unknown", r.model.Name)
 	}
 	r.setup = &Setup{Model: r.model.Name, Sampling: r.Sampling}
@@ -41,7 +43,7 @@ func (r *runner) prepare() (err error) {
 	for _, tool := range r.Tools {
 		_, taken := r.tools[tool.Name]
 		switch {
-		case len(tool.Name) > maxToolName || !validID().MatchString(tool.Name):
+		case !legalToolName(tool.Name):
 			return fmt.Errorf("tool name %q: use 1 to %d letters, digits, _ and -", tool.Name, maxToolName)
 		case taken:
 			return fmt.Errorf("two tools are named %s", tool.Name)

@@ -26,9 +26,9 @@ type state struct {
 
 // size is what is known of the context's size; see [View].
 type size struct {
-	tokens, counted   int
-	window, maxOutput int
-	edits, turns      int
+	tokens, counted, reported  int
+	window, assumed, maxOutput int
+	edits, turns               int
 }
 
 // prompt is the progress of the latest prompt.
@@ -95,7 +95,7 @@ func (s *state) apply(e *Event) {
 		p.score, p.cutOff = 0, ""
 		s.addInput(e, s.round.open())
 	case EventResume:
-		*p = prompt{seq: p.seq, began: e.Time, text: p.text, guard: newGuard()}
+		*p = prompt{seq: p.seq, began: e.Time, text: p.text, cutOff: p.cutOff, guard: newGuard()}
 		s.size.edits = 0
 		s.endWithUser(s.round.open())
 	case EventReply:
@@ -104,10 +104,11 @@ func (s *state) apply(e *Event) {
 		p.applyFailure(e)
 	case EventToolStart:
 		s.round.find(e.Call.ID).started = true
+		delete(s.round.asked, e.Call.ID) // a rule from another answer has let it through
 	case EventToolResult:
 		s.applyResult(e)
 	case EventWaiting:
-		s.round.questions, s.round.askedAt = slices.Clone(e.Pending), e.Time
+		s.round.ask(e.Pending, e.Time)
 	case EventApproval:
 		if s.round.answer(*e.Approval) && e.Approval.Allow {
 			s.grants = append(s.grants, e.Approval.Rules...)
@@ -117,7 +118,9 @@ func (s *state) apply(e *Event) {
 	case EventReminder:
 		s.note("A reminder was shown to the user: " + e.Text)
 	case EventNotice:
-		p.notices = slices.DeleteFunc(slices.Clone(p.notices), func(due Event) bool { return due.Cause == e.Cause })
+		if len(p.notices) > 0 && p.notices[0].Cause == e.Cause {
+			p.notices = p.notices[1:]
+		}
 		p.warned = p.warned || e.Cause == CauseLimit
 		s.addUser(false, TextBlock(noted(e.Text)))
 	case EventEdit:
@@ -139,7 +142,7 @@ func (s *state) changeSetup(setup *Setup) {
 	if s.setup.Model != setup.Model {
 		s.size.window, s.size.maxOutput = 0, 0
 	}
-	s.setup = setup
+	s.setup, s.size.reported = setup, 0
 }
 
 func (s *state) applyReply(e *Event) {
@@ -147,15 +150,13 @@ func (s *state) applyReply(e *Event) {
 	p.attempts, p.retries, p.retryAt, p.rejection, p.mended = 0, 0, time.Time{}, nil, nil
 	s.size.edits, s.size.turns = 0, s.size.turns+1
 	if reply.kept() {
-		s.messages = append(s.messages, &reply.Message)
-		s.round = round{cut: reply.cut()}
-		for _, call := range reply.Message.Calls() {
-			s.round.calls = append(s.round.calls, openCall{Call: call})
-			s.callIDs[call.ID] = true
+		s.messages, s.round = append(s.messages, reply.inHistory()), newRound(reply)
+		for id := range s.round.byID {
+			s.callIDs[id] = true
 		}
-		s.round.missing = len(s.round.calls)
 		if tokens := cmp.Or(reply.Context, reply.Usage.Total()); tokens > 0 && reply.Warning == "" {
 			s.size.tokens, s.size.counted = tokens, len(s.messages)
+			s.size.reported = min(tokens-reply.Usage.Output, reply.Usage.Prompt())
 		}
 	}
 	if reply.Stop == StopWindow {
@@ -182,11 +183,10 @@ func (p *prompt) applyFailure(e *Event) {
 }
 
 func (s *state) applyResult(e *Event) {
-	call := s.round.find(e.ToolResult.CallID)
-	call.result, s.round.missing = e.ToolResult, s.round.missing-1
+	call := s.round.settle(e.ToolResult)
 	maps.Copy(s.memo, e.ToolResult.Memo)
 	s.setMeta(e.Meta)
-	s.prompt.observeCall(call.Call, e.ToolResult, e.Millis)
+	s.prompt.observeCall(call, e.ToolResult, e.Millis)
 	if !s.round.open() {
 		s.addResults(s.round.results())
 		s.prompt.observeRound()

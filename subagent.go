@@ -27,16 +27,24 @@ func (a Agent) Tool(name, description string) Tool {
 			result, err := a.Run(ctx, nil, in.Prompt)
 			return Output{Text: result.Text}, err
 		}
-		return a.under(inv).runChild(ctx, inv, input)
+		child := a.under(inv)
+		if err := child.Check(); err != nil {
+			return Output{}, err
+		}
+		return child.runChild(ctx, inv, input)
 	})
 	tool.subagent, tool.Timeout = true, -1
 	return tool
 }
 
-// childWaits is how a subagent's call ends while its own calls wait for a person.
-type childWaits []Question
+// childOpen is how a subagent's tool returns when the call has to stay open: the subagent waits
+// for a person, or its session could not be saved. A result would have the model start it afresh.
+type childOpen struct {
+	questions []Question
+	err       error
+}
 
-func (childWaits) Error() string { return "the subagent waits for approval" }
+func (*childOpen) Error() string { return "the subagent has yet to finish" }
 
 // childSeparator joins the ids of a subagent's call and of a call that the subagent makes.
 const childSeparator = "~"
@@ -44,9 +52,7 @@ const childSeparator = "~"
 // under returns the agent bound by the run that calls it.
 func (a Agent) under(inv *Invocation) Agent {
 	parent, own := inv.run, a
-	left := parent.remaining()
-	a.Limits.Turns, a.Limits.Tokens = tighter(own.Limits.Turns, left.Turns), tighter(own.Limits.Tokens, left.Tokens)
-	a.Limits.Cost = tighter(own.Limits.Cost, left.Cost)
+	a.inherited = func() Limits { return parent.remaining(inv.Call.ID) }
 	a.Redact = func(text string) string {
 		if own.Redact != nil {
 			text = own.Redact(text)
@@ -74,17 +80,12 @@ func (a Agent) under(inv *Invocation) Agent {
 	return a
 }
 
-func tighter[T int | float64](own, inherited T) T {
-	if own <= 0 || inherited > 0 && inherited < own {
-		return inherited
-	}
-	return own
-}
-
 func (a Agent) runChild(ctx context.Context, inv *Invocation, input Event) (Output, error) {
-	child, err := inv.openChild(ctx)
-	if err != nil {
-		return Output{}, err
+	child, err := inv.openChild(context.WithoutCancel(ctx))
+	if errors.Is(err, ErrNotFound) {
+		return Output{IsError: true, Text: outcomeUnknown}, nil
+	} else if err != nil {
+		return Output{}, &childOpen{err: err}
 	}
 	prefix := inv.Call.ID + childSeparator
 	approvals := read(inv.Session, func() []Approval { return slices.Collect(maps.Values(inv.Session.round.approvals)) })
@@ -104,18 +105,15 @@ func (a Agent) runChild(ctx context.Context, inv *Invocation, input Event) (Outp
 		}
 		return r.loop(ctx)
 	})
-	inv.mu.Lock()
-	inv.spend = child.info.Spend
-	inv.mu.Unlock()
 	if err != nil {
-		return Output{}, err
+		return Output{}, &childOpen{err: err}
 	}
 
 	if pending := child.Pending(); len(pending) > 0 {
 		for i := range pending {
 			pending[i].CallID = prefix + pending[i].CallID
 		}
-		return Output{}, childWaits(pending)
+		return Output{}, &childOpen{questions: pending}
 	}
 	result := child.prompt.result
 	if result.Reason == ReasonDone {
@@ -124,19 +122,51 @@ func (a Agent) runChild(ctx context.Context, inv *Invocation, input Event) (Outp
 	return Output{IsError: true, Text: fmt.Sprintf("The subagent did not finish (%s): %s\n%s", result.Reason, result.Detail, result.Text)}, nil
 }
 
-// openChild returns the session of the call's subagent. Its id follows from the call, so a
-// runner that takes over finds it again.
+// ChildID is the id of the session in which a call's subagent runs. It follows from the call, so
+// a runner that takes over finds that session again.
+func ChildID(session, callID string) string {
+	return fmt.Sprintf("sub-%.10x", sha256.Sum256([]byte(session+"\n"+callID)))
+}
+
+// child returns the subagent's session of an open call, if this process has it.
+func (s *Session) child(callID string) *Session {
+	return read(s, func() *Session {
+		if call := s.round.find(callID); call != nil {
+			return call.child
+		}
+		return nil
+	})
+}
+
+// childSpend is the bill of the call's subagent; zero if it has none.
+func (s *Session) childSpend(ctx context.Context, callID string) Spend {
+	if child := s.child(callID); child != nil {
+		return child.Info().Spend
+	}
+	info, _ := s.store.Info(context.WithoutCancel(ctx), ChildID(s.id, callID))
+	return info.Spend
+}
+
+// openChild returns the session of the call's subagent. A call that began earlier gets no new one:
+// in a fork or an import, its work may have been done in a session that was left behind.
 func (inv *Invocation) openChild(ctx context.Context) (*Session, error) {
 	parent := inv.Session
-	info := parent.Info()
-	id := fmt.Sprintf("sub-%.10x", sha256.Sum256([]byte(info.ID+"\n"+inv.Call.ID)))
+	if child := parent.child(inv.Call.ID); child != nil {
+		return child, nil
+	}
+	info, id := parent.Info(), ChildID(parent.id, inv.Call.ID)
 	child, err := OpenSession(ctx, parent.store, id)
-	if errors.Is(err, ErrNotFound) {
+	if errors.Is(err, ErrNotFound) && !inv.resumed {
 		child, err = CreateSession(ctx, parent.store, SessionInfo{ID: id, Owner: info.Owner, Workspace: info.Workspace, Parent: info.ID})
 	}
 	if err != nil {
 		return nil, err
 	}
 	child.parent = parent
+	parent.mu.Lock()
+	defer parent.mu.Unlock()
+	if call := parent.round.find(inv.Call.ID); call != nil {
+		call.child = child
+	}
 	return child, nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"reflect"
 	"time"
 )
 
@@ -63,6 +64,9 @@ type ToolFunc func(ctx context.Context, call Call) (Output, error)
 // to the model as it is, and anything else as JSON. NewTool panics if In has no schema.
 func NewTool[In, Out any](name, description string, fn func(context.Context, In) (Out, error)) Tool {
 	schema, err := schemaFor[In]()
+	if kind := reflect.TypeFor[In]().Kind(); err == nil && kind != reflect.Struct && kind != reflect.Map {
+		err = fmt.Errorf("the arguments must be a struct, not a %s", kind)
+	}
 	if err != nil {
 		panic(fmt.Sprintf("dolgo: tool %s: %v", name, err))
 	}
