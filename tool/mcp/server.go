@@ -1,0 +1,197 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/dolgo-agent/dolgo/internal/text"
+)
+
+const (
+	defaultStartupTimeout = 30 * time.Second
+	defaultTimeout        = 5 * time.Minute
+	// restartWait is the least time between tries at a server that has never started.
+	restartWait = time.Minute
+	maxTools    = 5000
+)
+
+var (
+	errClosed = errors.New("the client is closed")
+	errLost   = errors.New("the connection was lost")
+)
+
+// A server is a configured [Server] and what is known of it. It outlives its connections.
+type server struct {
+	Server
+	client   *Client
+	mask     *strings.Replacer
+	settled  chan struct{} // closed once the first connection is ready or has failed
+	settle   func()
+	progress sync.Map // from a call's token to its *dolgo.Invocation
+
+	mu    sync.Mutex
+	conn  *connection
+	state serverState
+}
+
+type serverState struct {
+	listed  bool
+	tools   []*remoteTool
+	leftOut []error
+	err     error // of the latest start
+	failed  time.Time
+	// restarted holds from a new connection until a call has told the model.
+	restarted bool
+}
+
+// A connection is one life of a server. One goroutine, [server.run], owns it.
+type connection struct {
+	ctx     context.Context // ends with the connection; its cause says why
+	end     context.CancelCauseFunc
+	ready   chan struct{} // closed once session is set
+	done    chan struct{} // closed once nothing of it is left
+	changed chan struct{} // the tool list has changed
+	session *sdk.ClientSession
+	stderr  tail
+
+	// The server's lock guards these.
+	calls int
+	used  time.Time
+}
+
+func newServer(client *Client, config Server) *server {
+	s := &server{Server: config, client: client, mask: config.masker(), settled: make(chan struct{})}
+	s.StartupTimeout, s.Timeout = cmp.Or(s.StartupTimeout, defaultStartupTimeout), cmp.Or(s.Timeout, defaultTimeout)
+	s.settle = sync.OnceFunc(func() { close(s.settled) })
+	return s
+}
+
+func (s *server) snapshot() serverState {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.state
+}
+
+func (s *server) update(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change()
+}
+
+func (s *server) plain(err error) error {
+	return errors.New(text.Line(s.mask.Replace(err.Error()), 1000))
+}
+
+func (s *server) blame(err error) error {
+	return fmt.Errorf("MCP server %s: %w", text.Line(s.Name, 100), s.plain(err))
+}
+
+// connect returns the live connection, or begins one. It returns nil once the client is closed.
+func (s *server) connect() *connection {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.client.ctx.Err() != nil {
+		return nil
+	}
+	if previous := s.conn; previous == nil || previous.ctx.Err() != nil {
+		conn := &connection{ready: make(chan struct{}), done: make(chan struct{}), changed: make(chan struct{}, 1)}
+		conn.ctx, conn.end = context.WithCancelCause(s.client.ctx)
+		s.conn, s.state.restarted = conn, s.state.listed
+		s.client.running.Go(func() {
+			defer close(conn.done)
+			if previous != nil {
+				<-previous.done // it may hold a port or a lock
+			}
+			s.run(conn)
+		})
+	}
+	s.conn.used = time.Now()
+	return s.conn
+}
+
+// retryStart gives a server that has never listed its tools another chance, in the background.
+func (s *server) retryStart() {
+	if now := s.snapshot(); !now.listed && now.err != nil && time.Since(now.failed) > restartWait {
+		s.connect()
+	}
+}
+
+func (s *server) run(conn *connection) {
+	timer := time.AfterFunc(s.StartupTimeout, func() { conn.end(fmt.Errorf("it did not start within %v", s.StartupTimeout)) })
+	release, err := s.dial(conn)
+	if err == nil {
+		err = s.list(conn.ctx, conn.session)
+	}
+	timer.Stop()
+	if err == nil {
+		close(conn.ready)
+		s.settle()
+		s.serve(conn)
+	}
+	conn.end(err)
+	release()
+	if err != nil {
+		s.update(func() { s.state.err, s.state.failed = s.plain(s.failure(conn)), time.Now() })
+		s.settle()
+	}
+}
+
+// failure says why a connection that is done has ended.
+func (s *server) failure(conn *connection) error {
+	if words := s.mask.Replace(conn.stderr.String()); words != "" {
+		return fmt.Errorf("%w; its last output: %s", context.Cause(conn.ctx), text.Tail(words, 700))
+	}
+	return context.Cause(conn.ctx)
+}
+
+// serve keeps the tool list fresh until the connection ends or has been idle.
+func (s *server) serve(conn *connection) {
+	s.client.running.Go(func() {
+		_ = conn.session.Wait()
+		conn.end(errLost)
+	})
+	idle := s.client.options.Idle
+	check := time.NewTicker(max(idle/4, time.Millisecond))
+	defer check.Stop()
+	for {
+		select {
+		case <-conn.ctx.Done():
+			return
+		case <-conn.changed:
+			ctx, cancel := context.WithTimeout(conn.ctx, s.StartupTimeout)
+			_ = s.list(ctx, conn.session) // on failure the old list stands
+			cancel()
+		case <-check.C:
+			s.update(func() {
+				if conn.calls == 0 && time.Since(conn.used) > idle {
+					conn.end(errLost)
+				}
+			})
+		}
+	}
+}
+
+func (s *server) list(ctx context.Context, session *sdk.ClientSession) error {
+	var listed []*sdk.Tool
+	for tool, err := range session.Tools(ctx, nil) {
+		if err != nil {
+			if offers := session.InitializeResult().Capabilities; offers != nil && offers.Tools == nil {
+				break // it has only prompts or resources
+			}
+			return err
+		}
+		if listed = append(listed, tool); len(listed) > maxTools {
+			return fmt.Errorf("it lists more than %d tools", maxTools)
+		}
+	}
+	tools, leftOut := s.offer(listed)
+	s.update(func() { s.state.listed, s.state.tools, s.state.leftOut, s.state.err = true, tools, leftOut, nil })
+	return nil
+}

@@ -1,0 +1,106 @@
+// Package skills offers Agent Skills: folders with a SKILL.md that the model knows by
+// description and loads when it needs one.
+package skills
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/dolgo-agent/dolgo/internal/text"
+)
+
+const (
+	maxFile   = 96 << 10 // fits in one tool result
+	maxName   = 200
+	maxSkills = 500
+)
+
+// A Skill is a set of instructions for one kind of task.
+type Skill struct {
+	Name        string
+	Description string // says when to use it
+	Body        string
+	Dir         string // holds the files that Body refers to
+}
+
+// Load reads DIR/*/SKILL.md for each of dirs that exists, and returns the skills by name. Of two
+// with one name, that of the later dir wins. A skill that cannot be read is left out and is one
+// of the problems.
+func Load(dirs ...string) (skills []Skill, problems []error) {
+	byName := map[string]Skill{}
+	for _, dir := range dirs {
+		entries, err := os.ReadDir(dir)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			problems = append(problems, err)
+		}
+		local := map[string]string{}
+		for _, entry := range entries {
+			if strings.HasPrefix(entry.Name(), ".") {
+				continue
+			}
+			folder := filepath.Join(dir, entry.Name())
+			if len(byName) == maxSkills {
+				problems = append(problems, fmt.Errorf("skills from %s on were left out: the limit is %d", folder, maxSkills))
+				break
+			}
+			switch skill, err := read(folder); {
+			case err != nil:
+				problems = append(problems, fmt.Errorf("the skill in %s was left out: %w", folder, err))
+			case skill == nil:
+			case local[skill.Name] != "":
+				problems = append(problems, fmt.Errorf("the skill in %s was left out: %s has the same name", folder, local[skill.Name]))
+			default:
+				byName[skill.Name], local[skill.Name] = *skill, folder
+			}
+		}
+	}
+	return slices.SortedFunc(maps.Values(byName), func(a, b Skill) int { return strings.Compare(a.Name, b.Name) }), problems
+}
+
+// read returns nil if the folder holds no skill for the model.
+func read(folder string) (*Skill, error) {
+	if info, err := os.Stat(folder); err != nil || !info.IsDir() {
+		return nil, err
+	}
+	content, err := readWhole(filepath.Join(folder, "SKILL.md"))
+	if errors.Is(err, fs.ErrNotExist) {
+		content, err = readWhole(filepath.Join(folder, "skill.md"))
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	fields, body, err := splitFrontMatter(content)
+	if err != nil || strings.EqualFold(fields["disable-model-invocation"], "true") {
+		return nil, err
+	}
+	skill := &Skill{Name: norm.NFC.String(cmp.Or(fields["name"], filepath.Base(folder))), Description: fields["description"], Body: body}
+	switch {
+	case skill.Description == "":
+		return nil, errors.New("its front matter has no description")
+	case len(skill.Name) > maxName:
+		return nil, fmt.Errorf("its name has more than %d bytes", maxName)
+	}
+	if folder, err = filepath.Abs(folder); err == nil {
+		skill.Dir, err = filepath.EvalSymlinks(folder)
+	}
+	return skill, err
+}
+
+func readWhole(path string) (string, error) {
+	content, err := text.ReadDocument(path)
+	if len(content) > maxFile {
+		return "", fmt.Errorf("%s has more than %d bytes", filepath.Base(path), maxFile)
+	}
+	return content, err
+}

@@ -1,0 +1,138 @@
+package web
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/dolgo-agent/dolgo"
+	"github.com/dolgo-agent/dolgo/internal/text"
+	"github.com/dolgo-agent/dolgo/internal/webapi"
+)
+
+const (
+	fetchTimeout = 30 * time.Second
+	maxDownload  = 5 << 20 // once decompressed
+	maxPart      = 32 << 10
+)
+
+// Fetch configures fetch_url. The zero value visits public addresses only, and directly: behind a
+// proxy it could not see which address a name leads to.
+type Fetch struct {
+	// Allow lists private ranges that may be visited too.
+	Allow []netip.Prefix
+	// AllowPrivate lifts the check altogether, and honours HTTP_PROXY and HTTPS_PROXY.
+	AllowPrivate bool
+}
+
+type fetchArguments struct {
+	URL    string `json:"url"`
+	Offset int    `json:"offset,omitempty" jsonschema:"to read on in a long page"`
+}
+
+// Tool returns fetch_url.
+func (f Fetch) Tool() dolgo.Tool {
+	transport := &http.Transport{ForceAttemptHTTP2: true, DisableKeepAlives: true, MaxResponseHeaderBytes: 256 << 10}
+	if f.AllowPrivate {
+		transport.Proxy = http.ProxyFromEnvironment
+	} else {
+		transport.DialContext = (&net.Dialer{Control: f.guard}).DialContext
+	}
+	client := &http.Client{Transport: transport, Timeout: fetchTimeout}
+	tool := dolgo.NewTool("fetch_url", "Read a web page as Markdown.", func(ctx context.Context, in fetchArguments) (dolgo.Output, error) {
+		out, err := fetch(ctx, client, in)
+		if err != nil && ctx.Err() == nil { // one site's failure says nothing of the next
+			err = dolgo.Decline("Could not fetch %s: %w", text.Line(in.URL, 200), err)
+		}
+		return out, err
+	})
+	tool.ReadOnly, tool.Timeout = true, fetchTimeout+15*time.Second
+	return tool
+}
+
+// A download is what a server answered.
+type download struct {
+	url         *url.URL // after redirects
+	contentType string
+	body        []byte
+}
+
+func fetch(ctx context.Context, client *http.Client, in fetchArguments) (dolgo.Output, error) {
+	got, err := get(ctx, client, in.URL)
+	if err != nil {
+		return dolgo.Output{}, err
+	}
+	source := "Source: " + got.url.Redacted()
+	if image, err := dolgo.NewImage(got.body); err == nil {
+		return dolgo.Output{Text: source, Images: []dolgo.Image{image}}, nil
+	}
+	content, err := got.readable()
+	if err != nil {
+		return dolgo.Output{}, err
+	}
+	if in.Offset < 0 || in.Offset > len(content) {
+		return dolgo.Output{}, fmt.Errorf("offset %d is outside its %d bytes", in.Offset, len(content))
+	}
+	start := len(text.Head(content, in.Offset))
+	part := text.Head(content[start:], maxPart)
+	if end := start + len(part); end < len(content) {
+		part += fmt.Sprintf("\n\n[%d more bytes; read on with offset %d]", len(content)-end, end)
+	}
+	return dolgo.Output{Text: source + "\n\n" + part}, nil
+}
+
+func get(ctx context.Context, client *http.Client, address string) (*download, error) {
+	if address = strings.TrimSpace(address); !strings.Contains(address, "://") {
+		address = "https://" + address
+	}
+	target, err := webapi.ParseURL(address)
+	if err != nil {
+		return nil, err
+	}
+	target.RawQuery = escapeQuery(target.RawQuery)
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+	req.Header.Set("User-Agent", webapi.UserAgent)
+	req.Header.Set("Accept", "text/markdown, text/html;q=0.9, text/*;q=0.8, */*;q=0.5")
+	resp, err := client.Do(req)
+	if errors.Is(err, errPrivate) {
+		return nil, errPrivate // without the address, which would map the private network
+	} else if err != nil {
+		return nil, webapi.Cause(err)
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode/100 != 2 {
+		return nil, &webapi.StatusError{Code: resp.StatusCode}
+	}
+	var body []byte
+	if resp.ContentLength <= maxDownload {
+		body, err = io.ReadAll(io.LimitReader(resp.Body, maxDownload+1))
+	}
+	if resp.ContentLength > maxDownload || len(body) > maxDownload {
+		return nil, fmt.Errorf("it is larger than %d MB", maxDownload>>20)
+	}
+	return &download{resp.Request.URL, resp.Header.Get("Content-Type"), body}, err
+}
+
+// escapeQuery does what a browser does to a query typed with spaces or Hangul; net/http would
+// send them raw.
+func escapeQuery(query string) string {
+	var escaped strings.Builder
+	for _, b := range []byte(query) {
+		if b <= ' ' || b > '~' {
+			fmt.Fprintf(&escaped, "%%%02X", b)
+		} else {
+			escaped.WriteByte(b)
+		}
+	}
+	return escaped.String()
+}
