@@ -42,7 +42,8 @@ func canonical(name string) string {
 	return strings.ToLower(name)
 }
 
-func isEnvFile(name string) bool {
+// IsEnvFile reports whether a file of this name holds secrets: .env and .env.*, but no template.
+func IsEnvFile(name string) bool {
 	if len(name) < 4 || name[0] != '.' {
 		return false
 	}
@@ -68,16 +69,24 @@ func credentials(home string) []string {
 			}
 		}
 	}
+	if os.Geteuid() == 0 { // others cannot read these anyway
+		for _, path := range []string{"/etc/shadow", "/etc/gshadow", "/etc/ssh", "/etc/ssl/private"} {
+			paths = append(paths, Real(path))
+		}
+	}
 	return paths
 }
 
 // protectedPaths lists the read-only places that no name gives away.
 func protectedPaths(root, home string) []string {
-	var paths []string
+	paths := gitPaths(root, home)
+	for _, name := range protectedNames {
+		paths = append(paths, Real(filepath.Join(root, name))) // it may be a link
+	}
 	if home != "" && Within(root, home) {
 		for name := range strings.FieldsSeq(homeStartup) {
 			paths = append(paths, Real(filepath.Join(home, name)))
 		}
 	}
-	return paths
+	return slices.DeleteFunc(paths, func(path string) bool { return path == root || !Within(root, path) })
 }

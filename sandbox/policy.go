@@ -100,7 +100,7 @@ func (p *Policy) Read(name string) (Path, error) {
 	}
 	given := p.Abs(name)
 	abs := Real(given)
-	if p.Hides(abs) || isEnvFile(filepath.Base(given)) && !isDir(abs) {
+	if p.Hides(abs) || IsEnvFile(filepath.Base(given)) && !isDir(abs) {
 		return Path{}, fmt.Errorf("%w: %s may hold secrets and is hidden", ErrDenied, name)
 	}
 	for _, dir := range append([]string{l.root}, l.readable...) {
@@ -138,7 +138,7 @@ func (p *Policy) Abs(name string) string {
 // each entry of a walk.
 func (p *Policy) Hides(abs string) bool {
 	l := p.paths()
-	if isEnvFile(filepath.Base(abs)) && !isDir(abs) { // a folder named .env is a virtual environment
+	if IsEnvFile(filepath.Base(abs)) && !isDir(abs) { // a folder named .env is a virtual environment
 		return true
 	}
 	// The nearest enclosing folder decides, so a workspace can lie inside dolgo's state.

@@ -1,0 +1,119 @@
+//go:build unix
+
+package proc
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strconv"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// watchdog waits for a line. If its input ends first, this program has died, and it kills the
+// process group $1 and, where there is /proc, whatever has the mark $2 in its environment.
+const watchdog = `read -r _ && exit
+kill -s KILL -- "-$1"
+for _ in 1 2; do
+	for file in $(grep -lsF "$2" /proc/[0-9]*/environ); do file=${file%/*}; kill -s KILL "${file##*/}"; done
+done`
+
+// A tree is a session's leader and its offspring. Those that leave the session are known by their
+// parent or by a mark in their environment.
+type tree struct {
+	leader  int
+	mark    string
+	began   time.Time
+	guard   *exec.Cmd
+	dismiss *os.File
+
+	mu    sync.Mutex
+	known map[int]uint64 // members seen so far, by id, with their start
+	ended bool           // once it has, the leader's id may be given to a stranger
+}
+
+// A process is a row of the system's process table.
+type process struct {
+	id, parent, session int
+	start               uint64
+}
+
+func startTree(cmd *exec.Cmd) (*tree, error) {
+	t := &tree{mark: "DOLGO_TREE_" + rand.Text()[:16] + "=1", began: time.Now(), known: map[int]uint64{}}
+	lifeline, dismiss, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer lifeline.Close()
+	cmd.Env = append(cmd.Environ(), t.mark)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if err := cmd.Start(); err != nil {
+		return nil, errors.Join(err, dismiss.Close())
+	}
+	t.leader, t.dismiss = cmd.Process.Pid, dismiss
+
+	t.guard = exec.Command("/bin/sh", "-c", watchdog, "dolgo-watchdog", strconv.Itoa(t.leader), t.mark)
+	t.guard.Stdin, t.guard.Dir, t.guard.Env = lifeline, "/", []string{"PATH=/usr/bin:/bin:/run/current-system/sw/bin"}
+	t.guard.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if err := t.guard.Start(); err != nil {
+		t.kill()
+		_ = cmd.Wait() // it was killed
+		return nil, errors.Join(fmt.Errorf("starting a watchdog: %w", err), dismiss.Close())
+	}
+	return t, nil
+}
+
+// members lists the live processes of the tree.
+func (t *tree) members() (ids []int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.ended {
+		return nil
+	}
+	children := map[int][]process{}
+	var found []process
+	for _, p := range t.candidates() {
+		if start, seen := t.known[p.id]; seen && start == p.start || p.session == t.leader || t.marks(p) {
+			found = append(found, p)
+		} else {
+			children[p.parent] = append(children[p.parent], p)
+		}
+	}
+	for i := 0; i < len(found); i++ {
+		p := found[i]
+		t.known[p.id], ids, found = p.start, append(ids, p.id), append(found, children[p.id]...)
+	}
+	return ids
+}
+
+func (t *tree) alive() bool { return len(t.members()) > 0 }
+
+func (t *tree) terminate() { t.signal(syscall.SIGTERM) }
+
+func (t *tree) kill() { t.signal(syscall.SIGKILL) }
+
+func (t *tree) signal(sig syscall.Signal) {
+	// The table is read first, while parents are still there to be followed. An error means that
+	// the process is gone.
+	members := t.members()
+	_ = syscall.Kill(-t.leader, sig)
+	for _, id := range members {
+		if group, err := syscall.Getpgid(id); err == nil && group != t.leader {
+			_ = syscall.Kill(id, sig)
+		}
+	}
+}
+
+func (t *tree) release() {
+	t.mu.Lock()
+	t.ended = true
+	t.mu.Unlock()
+	// These fail only if someone has killed the watchdog.
+	_, _ = t.dismiss.WriteString("\n")
+	_ = t.dismiss.Close()
+	_ = t.guard.Wait()
+}

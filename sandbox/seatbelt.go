@@ -1,0 +1,108 @@
+package sandbox
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// seatbeltBase denies everything but what command-line tools need of the system. The keychain,
+// the pasteboard, Launch Services, Apple events and name resolution are left out on purpose.
+const seatbeltBase = `(version 1)
+(deny default)
+(allow process-exec process-fork sysctl-read ipc-posix-sem ipc-posix-shm pseudo-tty)
+(deny sysctl-read (sysctl-name-prefix "kern.procargs"))
+(allow signal (target same-sandbox))
+(allow process-info* (target same-sandbox))
+(allow iokit-open (iokit-registry-entry-class "RootDomainUserClient"))
+(allow mach-lookup
+  (global-name "com.apple.system.opendirectoryd.libinfo") (global-name "com.apple.system.opendirectoryd.membership")
+  (global-name "com.apple.system.notification_center") (global-name "com.apple.system.logger") (global-name "com.apple.logd")
+  (global-name "com.apple.bsd.dirhelper") (global-name "com.apple.PowerManagement.control"))
+(allow file-read* file-write-data file-ioctl
+  (literal "/dev/null") (literal "/dev/zero") (literal "/dev/random") (literal "/dev/urandom")
+  (literal "/dev/dtracehelper") (literal "/dev/ptmx") (subpath "/dev/fd"))
+`
+
+// seatbeltShared adds the rest of the file system, and loopback, which on macOS is the host's.
+const seatbeltShared = `(allow file-read*)
+(deny file-read* (regex #"^/dev/ttys"))
+(allow network-bind network-inbound (local ip "localhost:*"))
+(allow network-outbound (remote ip "localhost:*"))
+`
+
+const seatbeltIsolated = `(allow file-read* (literal "/")
+  (subpath "/usr") (subpath "/bin") (subpath "/sbin") (subpath "/System/Library") (subpath "/System/Cryptexes")
+  (subpath "/System/Volumes/Preboot/Cryptexes") (subpath "/Library/Developer") (subpath "/Library/Apple")
+  (subpath "/private/var/db/timezone") (subpath "/private/var/select") (subpath "/private/etc/ssl"))
+(allow file-read-metadata (vnode-type DIRECTORY) (vnode-type SYMLINK))
+`
+
+// seatbelt returns the profile for sandbox-exec. Of the rules that match, the last one holds.
+func (at *place) seatbelt(confinement Confinement) (string, error) {
+	mounts := []mount{{path: at.root, access: writable}, {path: at.temp, access: writable}, {path: at.cache, access: writable}}
+	if confinement == ReadOnly {
+		mounts[0].access = readable
+	}
+	profile, secret := seatbeltBase+seatbeltShared, at.hidden
+	if at.isolated {
+		profile, secret = seatbeltBase+seatbeltIsolated, slices.Concat(at.hidden, at.hostFolders())
+	}
+	for _, path := range secret {
+		mounts = append(mounts, mount{path: path, access: hidden})
+	}
+	for _, path := range slices.Concat(at.readable, at.protected) {
+		if !Within(at.root, path) || longestHolder(at.hidden, path) <= len(at.root) {
+			mounts = append(mounts, mount{path: path, access: readable})
+		}
+	}
+	slices.SortStableFunc(mounts, func(a, b mount) int {
+		return cmp.Or(cmp.Compare(len(a.path), len(b.path)), cmp.Compare(a.access, b.access))
+	})
+
+	var rules strings.Builder
+	for _, m := range mounts {
+		if strings.ContainsFunc(m.path, func(r rune) bool { return r == '"' || r == '\\' || unicode.IsControl(r) }) {
+			return "", fmt.Errorf("a Seatbelt profile cannot name %q", m.path)
+		}
+		format := `(deny file-read* file-write* (subpath "%[1]s"))(allow file-read-metadata (require-all (subpath "%[1]s") (vnode-type DIRECTORY)))`
+		switch m.access {
+		case writable:
+			format = `(allow file-read* file-write* (subpath "%[1]s"))`
+		case readable:
+			format = `(allow file-read* (subpath "%[1]s"))(deny file-write* (subpath "%[1]s"))`
+		default:
+		}
+		fmt.Fprintf(&rules, format+"\n", m.path)
+	}
+
+	outsidePackages := fmt.Sprintf(`(subpath "%s") (require-not (regex #"/(%s)/"))`, at.root, strings.Join(packageFolders, "|"))
+	for _, name := range protectedNames {
+		fmt.Fprintf(&rules, "(deny file-write* (require-all %s (regex #\"/%s(/|$)\")))\n", outsidePackages, anyCase(name))
+	}
+	// A .env file is denied in package folders too, where its folder could have been moved.
+	envFile := fmt.Sprintf(`(regex #"/%s(\.[^/]*)?$") (require-not (vnode-type DIRECTORY)) (require-not (regex #"(%s)$"))`,
+		anyCase(".env"), strings.ReplaceAll(strings.Join(envTemplates, "|"), ".", `\.`))
+	fmt.Fprintf(&rules, "(deny file-read-data (require-all (require-not (subpath \"%s\")) %s))\n", at.temp, envFile)
+	fmt.Fprintf(&rules, "(deny file-write* (require-all %s %s))\n", outsidePackages, envFile)
+	fmt.Fprintf(&rules, "(allow network-bind network-inbound network-outbound (subpath \"%s\"))\n", at.temp)
+	return profile + rules.String(), nil
+}
+
+// anyCase makes a regular expression of a file name, for a file system that ignores case.
+func anyCase(name string) string {
+	var b strings.Builder
+	for _, r := range name {
+		switch {
+		case unicode.IsLetter(r):
+			fmt.Fprintf(&b, "[%c%c]", unicode.ToLower(r), unicode.ToUpper(r))
+		case r == '.':
+			b.WriteString(`\.`)
+		default:
+			b.WriteRune(r)
+		}
+	}
+	return b.String()
+}

@@ -1,0 +1,37 @@
+package shell
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/dolgo-agent/dolgo/sandbox"
+)
+
+var (
+	// sureSigns show the sandbox's hand even if the line as a whole succeeded.
+	sureSigns = []string{": read-only file system", ": network is unreachable", "hidden by dolgo's sandbox"}
+	// signs show it in a command that failed.
+	signs = []string{
+		"read-only file system", "operation not permitted", "permission denied", "device or resource busy", "erofs", "eperm", "eacces",
+		"network is unreachable", "could not resolve", "temporary failure", "name or service not known", "no such host", "nodename nor servname",
+		"connection refused", "failed to connect", "couldn't connect", "cannot connect", "eai_again", "enotfound", "enetunreach", "econnrefused",
+		"/.ssh", "/.aws", "/.gnupg", "/.kube", "/.docker", "/.config/", "/run/",
+	}
+)
+
+func looksBlocked(output string, status int) bool {
+	output = strings.ToLower(output)
+	shown := func(sign string) bool { return strings.Contains(output, sign) }
+	return slices.ContainsFunc(sureSigns, shown) || status != 0 && slices.ContainsFunc(signs, shown)
+}
+
+func (s *Shell) blockedNote(confinement sandbox.Confinement) string {
+	const limits = "the sandbox may have blocked this: it has no outside network, hides secrets, and "
+	switch {
+	case confinement == sandbox.ReadOnly:
+		return limits + "in read-only mode the workspace cannot be changed"
+	case s.Confine == nil || s.Sandbox.Policy().Isolated:
+		return limits + "writes only to the workspace (not .git) and $TMPDIR"
+	}
+	return limits + "writes only to the workspace (not .git) and $TMPDIR. If the task needs more, run it again with escalate"
+}
