@@ -56,6 +56,9 @@ type Event struct {
 	Images []Image `json:"images,omitempty"`
 	Note   string  `json:"note,omitzero"` // sent to the model ahead of the user's text
 	Cause  Cause   `json:"cause,omitzero"`
+	// Copied, on a meta event, says that the log so far is a fork or an import. Its approvals
+	// were given to another session and no longer hold.
+	Copied bool `json:"copied,omitzero"`
 
 	Setup      *Setup            `json:"setup,omitzero"`
 	Reply      *Reply            `json:"reply,omitzero"`

@@ -115,6 +115,9 @@ func (s *state) apply(e *Event) {
 		}
 	case EventMeta:
 		s.setMeta(e.Meta)
+		if e.Copied {
+			s.grants, s.round.approvals = nil, nil
+		}
 	case EventReminder:
 		s.note("A reminder was shown to the user: " + e.Text)
 	case EventNotice:
