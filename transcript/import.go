@@ -1,0 +1,133 @@
+package transcript
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/dolgo-agent/dolgo"
+)
+
+// Options says whose an imported session becomes. An empty field keeps what the file says.
+type Options struct {
+	Owner     string
+	Workspace string
+}
+
+// Imported says what [Import] did.
+type Imported struct {
+	// ID differs from OriginalID, the id in the file, if another session had that.
+	ID, OriginalID string
+	// Unchanged is set if the store had all of the file already, so that nothing was written.
+	Unchanged bool
+	Damage    []string // see [Transcript]
+}
+
+// Import adds an exported session to a store, and never changes one that is there. Exporting it
+// again gives the same bytes. Approvals in the file allow nothing in the store. If the file is
+// damaged, calls without a result are closed, since they may have run.
+func Import(ctx context.Context, store dolgo.Store, r io.Reader, options Options) (Imported, error) {
+	t, err := Read(r)
+	if err != nil {
+		return Imported{}, err
+	}
+	for i := range t.Sessions {
+		log := &t.Sessions[i]
+		log.Info.Owner = cmp.Or(options.Owner, t.Sessions[0].Info.Owner)
+		log.Info.Workspace = cmp.Or(options.Workspace, log.Info.Workspace)
+		if len(t.Damage) > 0 {
+			if err := log.closeCalls(); err != nil {
+				return Imported{}, err
+			}
+		}
+	}
+	original := t.Sessions[0].Info.ID
+	done := Imported{ID: original, OriginalID: original, Damage: t.Damage}
+	if done.Unchanged, err = holdsAll(ctx, store, t.Sessions); err != nil || done.Unchanged {
+		return done, err
+	}
+	if done.ID, err = createAll(ctx, store, t.Sessions, original); errors.Is(err, dolgo.ErrExists) {
+		done.ID, err = createAll(ctx, store, t.Sessions, "")
+	}
+	return done, err
+}
+
+func (l *Log) closeCalls() error {
+	calls, err := l.openCalls()
+	if err != nil || len(calls) == 0 {
+		return err
+	}
+	lost := dolgo.Output{IsError: true, Text: "The record of this call was lost, outcome unknown: it may have taken effect. Check before repeating it."}
+	for _, call := range calls {
+		l.add(dolgo.Event{Type: dolgo.EventToolResult, ToolResult: &dolgo.ToolResult{CallID: call.ID, Name: call.Name, Output: lost}}, l.Info.Updated)
+	}
+	if l.Info.Status == dolgo.StatusWaiting {
+		l.add(dolgo.Event{Type: dolgo.EventResume}, l.Info.Updated) // nothing is left to wait for
+	}
+	return nil
+}
+
+// holdsAll reports whether each log is in the store, as a session or as the start of one.
+func holdsAll(ctx context.Context, store dolgo.Store, logs []Log) (bool, error) {
+	for _, log := range logs {
+		info, err := store.Info(ctx, log.Info.ID)
+		if errors.Is(err, dolgo.ErrNotFound) {
+			return false, nil
+		} else if err != nil || info.Owner != log.Info.Owner || info.Seq < len(log.Events) {
+			return false, err
+		}
+		stored, err := store.Load(ctx, info.ID, 0, max(1, len(log.Events)))
+		if err != nil || !slices.EqualFunc(stored[:min(len(stored), len(log.Events))], log.Events, sameEvent) {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+func sameEvent(a, b dolgo.Event) bool {
+	first, err1 := a.MarshalJSON()
+	second, err2 := b.MarshalJSON()
+	return err1 == nil && err2 == nil && bytes.Equal(first, second)
+}
+
+// createAll stores every log or none, the first under id or, if that is empty, a fresh one.
+func createAll(ctx context.Context, store dolgo.Store, logs []Log, id string) (string, error) {
+	newID, root := map[string]string{logs[0].Info.ID: id}, ""
+	for _, log := range logs {
+		old := log.Info.ID
+		if id != "" {
+			newID[old] = old
+		} else {
+			log.Info.ID, log.Info.Parent = newID[old], newID[log.Info.Parent]
+		}
+		session, err := dolgo.CreateSession(ctx, store, log.Info, log.Events...)
+		if err == nil {
+			root, newID[old] = cmp.Or(root, session.ID()), session.ID()
+			err = revokeApprovals(ctx, session, log.Events)
+		}
+		if err != nil && root != "" {
+			return "", undo(ctx, store, root, err)
+		} else if err != nil {
+			return "", err
+		}
+		for _, call := range log.callIDs() {
+			if child := dolgo.ChildID(old, call); newID[child] == "" {
+				newID[child] = dolgo.ChildID(session.ID(), call)
+			}
+		}
+	}
+	return root, nil
+}
+
+// revokeApprovals goes through the inbox, which leaves the log as it came and is read before any
+// call runs.
+func revokeApprovals(ctx context.Context, session *dolgo.Session, events []dolgo.Event) error {
+	allows := func(e dolgo.Event) bool { return e.Type == dolgo.EventApproval && e.Approval.Allow }
+	if !slices.ContainsFunc(events, allows) {
+		return nil
+	}
+	return session.Store().Post(ctx, session.ID(), "", copied)
+}
