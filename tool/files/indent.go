@@ -1,0 +1,172 @@
+package files
+
+import (
+	"strings"
+)
+
+// A line is cut into its indentation, its text and the space after that.
+type line struct{ indent, body, tail string }
+
+func (l line) String() string { return l.indent + l.body + l.tail }
+
+func cutLine(s string) line {
+	rest := strings.TrimLeft(s, " \t")
+	body := strings.TrimRight(rest, " \t")
+	return line{s[:len(s)-len(rest)], body, rest[len(body):]}
+}
+
+func cutLines(text string) (lines []line) {
+	for s := range strings.SplitSeq(text, "\n") {
+		lines = append(lines, cutLine(s))
+	}
+	return lines
+}
+
+// bodies is text without the space at the ends of its lines, and with a newline round each.
+func bodies(text string) string {
+	var out strings.Builder
+	out.Grow(len(text) + 2)
+	out.WriteByte('\n')
+	for s := range strings.SplitSeq(text, "\n") {
+		out.WriteString(cutLine(s).body)
+		out.WriteByte('\n')
+	}
+	return out.String()
+}
+
+// reindent looks for the one run of whole lines that is old but for the space at their ends. It
+// returns where that is in text, which is loosely folded, and old and the replacement respaced to fit.
+func reindent(text, old, replacement string) (start, end int, _, _ string, _ error) {
+	ending := ""
+	if strings.HasSuffix(old, "\n") && (strings.HasSuffix(replacement, "\n") || replacement == "") {
+		ending = "\n"
+	}
+	given, wanted := strings.TrimSuffix(old, ending), strings.TrimSuffix(replacement, ending)
+	haystack, sought := bodies(text), bodies(fold(given, true).text)
+	at := strings.Index(haystack, sought)
+	if at < 0 || strings.TrimSpace(sought) == "" {
+		return 0, 0, "", "", noMatch(text, old)
+	}
+	start = lineStart(text, strings.Count(haystack[:at], "\n"))
+	if i := strings.Index(haystack[at+1:], sought); i >= 0 {
+		second := lineStart(text, strings.Count(haystack[:at+1+i], "\n"))
+		return 0, 0, "", "", ambiguous(text, []int{start, second}, "It matches only if indentation is ignored. Copy the lines exactly.")
+	}
+	from := cutLines(given)
+	if end = start + lineStart(text[start:], len(from)); strings.Count(text[start:end], "\n") == len(from) {
+		end--
+	}
+	found := cutLines(text[start:end])
+	indents, ok := learnIndents(from, found)
+	if !ok {
+		return 0, 0, "", "", noMatch(text, old)
+	}
+	old = indents.respace(from, found, from)
+	if replacement != "" {
+		replacement = indents.respace(from, found, cutLines(wanted))
+	} else if ending != "" && end < len(text) {
+		old, end = old+ending, end+1
+	}
+	return start, end, old, replacement, nil
+}
+
+// lineStart is where line n, from 0, begins, or else the end of text.
+func lineStart(text string, n int) (at int) {
+	for range n {
+		at = lineEnd(text, at)
+	}
+	return at
+}
+
+// indents maps the indentation that the model gave to the one in the file.
+type indents map[string]string
+
+// learnIndents fails if lines that the model indents alike differ in the file: in Python or YAML
+// that is other code.
+func learnIndents(given, found []line) (indents, bool) {
+	m := indents{}
+	for i := len(given) - 1; i >= 0; i-- {
+		actual, known := m[given[i].indent]
+		switch {
+		case given[i].body == "":
+		case !known:
+			m[given[i].indent] = found[i].indent
+		case actual != found[i].indent && (i > 0 || given[i].indent != ""): // old may begin at the first word
+			return nil, false
+		}
+	}
+	return m, true
+}
+
+// respace gives lines the file's spacing. Those that are in old get exactly what they had.
+func (m indents) respace(old, found, lines []line) string {
+	unchanged := map[line][]int{}
+	for i, l := range old {
+		unchanged[l] = append(unchanged[l], i)
+	}
+	width := m.tabWidth()
+	out := make([]string, len(lines))
+	for i, l := range lines {
+		switch same := unchanged[l]; {
+		case len(same) > 0:
+			unchanged[l], l.indent, l.tail = same[1:], found[same[0]].indent, found[same[0]].tail
+		case l.body == "":
+		default:
+			if len(lines) == len(old) && l.tail == old[i].tail {
+				l.tail = found[i].tail
+			}
+			if i == 0 && l.indent == old[0].indent && old[0].body != "" {
+				l.indent = found[0].indent
+			} else {
+				l.indent = m.convert(l.indent, width)
+			}
+		}
+		out[i] = l.String()
+	}
+	return strings.Join(out, "\n")
+}
+
+// tabWidth is how many spaces on one side stand for a tab on the other.
+func (m indents) tabWidth() int {
+	var least, most string
+	for given := range m {
+		if given != "" && (least == "" || len(given) < len(least) || len(given) == len(least) && given < least) {
+			least = given
+		}
+		if len(given) > len(most) || len(given) == len(most) && given < most {
+			most = given
+		}
+	}
+	spaces, tabs := len(most), len(m[most])
+	if least != most {
+		spaces, tabs = spaces-len(least), tabs-len(m[least])
+	}
+	if strings.Contains(most, "\t") {
+		spaces, tabs = tabs, spaces
+	}
+	if tabs > 0 && spaces > tabs && spaces%tabs == 0 {
+		return spaces / tabs
+	}
+	return 4
+}
+
+// convert places an indentation as far from the nearest known one as the model did.
+func (m indents) convert(indent string, width int) string {
+	if actual, ok := m[indent]; ok {
+		return actual
+	}
+	columns := func(s string) int { return len(s) + (width-1)*strings.Count(s, "\t") }
+	distance := func(s string) int { return max(columns(s)-columns(indent), columns(indent)-columns(s)) }
+	nearest, first, tabs, spaces := "", true, false, false
+	for given, actual := range m {
+		if first || distance(given) < distance(nearest) || distance(given) == distance(nearest) && given < nearest {
+			nearest, first = given, false
+		}
+		tabs, spaces = tabs || strings.Contains(actual, "\t"), spaces || strings.Contains(actual, " ")
+	}
+	n := max(0, columns(m[nearest])+columns(indent)-columns(nearest))
+	if tabs || !spaces && strings.Contains(indent, "\t") {
+		return strings.Repeat("\t", n/width) + strings.Repeat(" ", n%width)
+	}
+	return strings.Repeat(" ", n)
+}

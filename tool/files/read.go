@@ -1,0 +1,211 @@
+package files
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/dolgo-agent/dolgo"
+	"golang.org/x/text/unicode/norm"
+)
+
+const (
+	defaultLines = 2000
+	maxLine      = 2000 // bytes shown of a line, unless it alone is asked for
+	maxImage     = 16 << 20
+)
+
+type readArgs struct {
+	Path     string `json:"path"`
+	Offset   int    `json:"offset"`
+	Limit    int    `json:"limit"`
+	Encoding string `json:"encoding"`
+}
+
+func (w *workspace) read(ctx context.Context, in readArgs) (dolgo.Output, error) {
+	if in.Offset < 0 || in.Limit < 0 {
+		return dolgo.Output{}, dolgo.Decline("offset and limit cannot be negative")
+	}
+	p, err := w.locate(in.Path, w.policy.Read)
+	if err != nil {
+		return dolgo.Output{}, err
+	}
+	file, info, err := p.open()
+	if err != nil {
+		return dolgo.Output{}, err
+	}
+	defer file.Close()
+	hash := sha256.New()
+	raw := bufio.NewReaderSize(io.TeeReader(file, hash), sniffed)
+	head, _ := raw.Peek(sniffed)
+	c, err := codecOf(head, in.Encoding)
+	if err != nil {
+		return dolgo.Output{}, err
+	}
+	whole := info.Size <= maxFile // what cannot be changed needs no hash, and so no reading to its end
+
+	var out dolgo.Output
+	if kind := http.DetectContentType(head); c.isBinary(head) || strings.HasPrefix(kind, "image/") && !utf8.Valid(head[:min(len(head), 16)]) {
+		out, err = describeBinary(p.name, kind, info.Size, raw)
+	} else {
+		_, _ = raw.Discard(len(c.bom))
+		pg := page{name: p.name, codec: c, first: max(in.Offset, 1), limit: cmp.Or(in.Limit, defaultLines)}
+		out.Text, err = pg.show(ctx, c.reader(raw), whole)
+	}
+	if err == nil && whole {
+		_, err = raw.WriteTo(io.Discard)
+		w.remember(ctx, p, sighting{hashText(hash.Sum(nil)), c.name})
+	}
+	return out, err
+}
+
+func hashText(sum []byte) string { return hex.EncodeToString(sum[:12]) }
+
+func describeBinary(name, kind string, size int64, r io.Reader) (dolgo.Output, error) {
+	about := fmt.Sprintf("%s is a binary file (%s, %d bytes)", name, kind, size)
+	switch {
+	case kind == "application/octet-stream":
+		return dolgo.Output{Text: about + utf16Hint}, nil
+	case !strings.HasPrefix(kind, "image/"):
+		return dolgo.Output{Text: about}, nil
+	case size > maxImage:
+		return dolgo.Output{Text: about + ", too big to show"}, nil
+	}
+	data, err := io.ReadAll(io.LimitReader(r, maxImage))
+	if err != nil {
+		return dolgo.Output{}, err
+	}
+	image, err := dolgo.NewImage(data)
+	if err != nil {
+		return dolgo.Output{Text: fmt.Sprintf("%s and cannot be shown: %v", about, err)}, nil
+	}
+	return dolgo.Output{Text: fmt.Sprintf("%s (%s, %d bytes)", name, image.MediaType, size), Images: []dolgo.Image{image}}, nil
+}
+
+// A page is the lines of a file that one call shows.
+type page struct {
+	name         string
+	codec        codec
+	first, limit int
+
+	text  strings.Builder
+	shown int
+	full  bool
+	cut   bool // a line was too long
+}
+
+// show streams a file of any size, in memory that is bounded.
+func (p *page) show(ctx context.Context, text io.Reader, count bool) (string, error) {
+	r := bufio.NewReaderSize(text, maxResult+2*tokenReach)
+	end := byte('\n')
+	if head, _ := r.Peek(sniffed); endsLinesWithCR(head) {
+		end = '\r'
+	}
+	lines := 0
+	for {
+		line, err := r.ReadSlice(end)
+		if len(line) > 0 {
+			if lines++; lines >= p.first && !p.full {
+				p.add(lines, line)
+			}
+		}
+		for errors.Is(err, bufio.ErrBufferFull) && ctx.Err() == nil {
+			_, err = r.ReadSlice(end)
+		}
+		if errors.Is(err, io.EOF) || p.full && !count {
+			return p.finish(lines, count || !p.full)
+		}
+		if lines%1024 == 0 || err != nil {
+			if err := cmp.Or(ctx.Err(), err); err != nil {
+				return "", err
+			}
+		}
+	}
+}
+
+func (p *page) add(number int, raw []byte) {
+	room := maxLine
+	if p.limit == 1 {
+		room = maxResult
+	}
+	line := string(bytes.TrimSuffix(bytes.TrimSuffix(raw, []byte("\n")), []byte("\r")))
+	shown := excerpt(line, 0, room)
+	if p.full = p.shown == p.limit || p.shown > 0 && p.text.Len()+len(shown) > maxResult; !p.full {
+		fmt.Fprintf(&p.text, "%d|%s\n", number, shown)
+		p.shown++
+		p.cut = p.cut || len(line) > room
+	}
+}
+
+func (p *page) finish(lines int, counted bool) (string, error) {
+	text := p.text.String()
+	switch {
+	case lines == 0:
+		return "[empty file]", nil
+	case p.shown == 0:
+		return "", dolgo.Decline("%s has only %d lines", p.name, lines)
+	case p.codec.name == "" && !utf8.ValidString(text):
+		return "", notUTF8(p.name)
+	case p.codec.encoding != nil && strings.ContainsRune(text, utf8.RuneError):
+		text += fmt.Sprintf("[some bytes are not %s; the encoding may be another]\n", p.codec.name)
+	case isDecomposed(text):
+		text = norm.NFC.String(text) + "[stored decomposed (NFD), shown composed]\n"
+	}
+	if p.cut && p.limit == 1 {
+		text += "[the line is cut at …; grep shows the text round a match]\n"
+	} else if p.cut {
+		text += "[long lines are cut at …; limit=1 shows more of one, and grep the text round a match]\n"
+	}
+	if next := p.first + p.shown; p.full && counted {
+		text += fmt.Sprintf("[%d lines in all; go on with offset=%d]", lines, next)
+	} else if p.full {
+		text += fmt.Sprintf("[go on with offset=%d]", next)
+	}
+	return strings.TrimSuffix(strings.ToValidUTF8(text, "\uFFFD"), "\n"), nil
+}
+
+// tokenReach is how far a cut moves to stay out of a word.
+const tokenReach = 256
+
+// excerpt returns about size bytes of a line, from a little before at. It cuts between words where
+// it can: half a secret would not be recognised, and so not masked.
+func excerpt(line string, at, size int) string {
+	if len(line) <= size {
+		return line
+	}
+	start := max(0, min(at-size/3, len(line)-size))
+	end := start + size
+	prefix, suffix := "", ""
+	if start > 0 {
+		start = edge(line, start, -1)
+	}
+	if end < len(line) {
+		end = edge(line, end, 1)
+	}
+	if start > 0 {
+		prefix = "…"
+	}
+	if end < len(line) {
+		suffix = "…"
+	}
+	return prefix + line[start:end] + suffix
+}
+
+// edge moves a cut outward, to the end of a word or else of a character.
+func edge(line string, at, step int) int {
+	for i := at; i != at+step*tokenReach; i += step {
+		if i == 0 || i == len(line) || line[i] <= ' ' || line[i] >= 0xC0 || strings.IndexByte("\"'`,;()<>[]{}", line[i]) >= 0 {
+			return i
+		}
+	}
+	return at
+}
