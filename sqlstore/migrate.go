@@ -67,7 +67,8 @@ func migrate(ctx context.Context, config Config) error {
 	if err != nil {
 		return fmt.Errorf("migrate: %w", err)
 	}
-	return nil
+	_, err = isCurrent(ctx, config.Readers) // goose passes over versions that it does not know
+	return err
 }
 
 func migrations(dialect Dialect) ([]*goose.Migration, error) {

@@ -13,15 +13,17 @@ const nobody = 65534
 
 // accountFor picks who runs the server, which refuses root, and hands them the paths.
 func accountFor(paths ...string) (account, error) {
+	attributes := endingWithParent()
 	if os.Geteuid() != 0 {
-		return nil, nil
+		return attributes, nil
 	}
 	for _, path := range paths {
 		if err := os.Chown(path, nobody, nobody); err != nil {
 			return nil, err
 		}
 	}
-	return &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}, nil
+	attributes.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
+	return attributes, nil
 }
 
 func quit(server *os.Process) error { return server.Signal(syscall.SIGQUIT) }

@@ -236,7 +236,7 @@ func TestFullDisk(t *testing.T) {
 	survivesFullDisk(t, store, func() { check(store.Delete(ctx, ballast)) })
 }
 
-// survivesFullDisk needs a store that has less than 90 KB left until free is called.
+// survivesFullDisk needs a store with room for a prompt but not for a whole run, until free is called.
 func survivesFullDisk(t *testing.T, store dolgo.Store, free func()) {
 	session, runs := must(dolgo.CreateSession(ctx, store, dolgo.SessionInfo{})), 0
 	act := dolgo.NewTool("act", "Acts.", func(context.Context, struct{}) (string, error) {
