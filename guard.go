@@ -12,9 +12,9 @@ const (
 	// maxBreaks is how often in a row a tool may break before it is switched off.
 	maxBreaks = 3
 
-	// A round is stale if each of its calls has twice before given the same result. Any new call
-	// or result is progress, and sets the count back.
-	staleAfter = 2
+	// A call or result that is new to the prompt is progress. A round is stale if each of its calls
+	// has already been repeated, with the same result, since the last progress. So the same checks
+	// can follow every edit.
 	// A quick stale round scores 3 and a slow one 1, since that may be a wait for something else.
 	quickStale, slowStale = 3, 1
 	slowMillis            = 5000
@@ -25,19 +25,20 @@ var hashSeed = maphash.MakeSeed()
 
 // A guard notices a model that makes no progress, and tools that keep breaking.
 type guard struct {
-	seen   map[uint64]int // by hash of call and result
-	score  int
-	nudged bool
-	breaks map[string]int // in a row, by tool
-	done   tally
+	news     int            // how many calls have made progress
+	repeated map[uint64]int // by hash of call and result: news at its last repeat, or 0
+	score    int
+	nudged   bool
+	breaks   map[string]int // in a row, by tool
+	done     tally
 
 	// Of the open round.
-	fewest int // the least often that one of its calls was seen before
+	fresh  bool // not stale
 	millis int64
 }
 
 func newGuard() guard {
-	return guard{seen: map[uint64]int{}, breaks: map[string]int{}, done: tally{}, fewest: staleAfter}
+	return guard{repeated: map[uint64]int{}, breaks: map[string]int{}, done: tally{}}
 }
 
 func (p *prompt) observeCall(call Call, result *ToolResult, millis int64) {
@@ -49,8 +50,11 @@ func (p *prompt) observeCall(call Call, result *ToolResult, millis int64) {
 	for _, image := range result.Images {
 		_, _ = h.Write(image.Data)
 	}
-	p.fewest, p.millis = min(p.fewest, p.seen[h.Sum64()]), p.millis+millis
-	p.seen[h.Sum64()]++
+	at, seen := p.repeated[h.Sum64()]
+	p.fresh, p.millis = p.fresh || !seen || at != p.news, p.millis+millis
+	if p.repeated[h.Sum64()] = p.news; !seen {
+		p.repeated[h.Sum64()], p.news, p.score, p.nudged = 0, p.news+1, 0, false
+	}
 
 	if !result.IsError {
 		p.done[call.Name]++
@@ -68,15 +72,13 @@ func (p *prompt) observeCall(call Call, result *ToolResult, millis int64) {
 
 func (p *prompt) observeRound() {
 	switch {
-	case p.fewest == 0:
-		p.score, p.nudged = 0, false
-	case p.fewest < staleAfter:
+	case p.fresh:
 	case p.millis < slowMillis:
 		p.score += quickStale
 	default:
 		p.score += slowStale
 	}
-	p.fewest, p.millis = staleAfter, 0
+	p.fresh, p.millis = false, 0
 
 	if p.score >= stopScore {
 		p.end(ReasonLoop, "the model keeps making the same calls and getting the same results")

@@ -118,18 +118,20 @@ func (r *runner) runCalls(ctx context.Context) error {
 
 // runBatch runs calls side by side and appends each result as it lands.
 func (r *runner) runBatch(ctx context.Context, batch []job) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(ErrSuspend)
-	events := newRelay()
-	defer events.close()
-
 	for _, job := range batch {
 		start := Event{Type: EventToolStart, Call: &job.Call}
-		if job.tool.ReadOnly {
+		if job.tool.ReadOnly && !job.tool.subagent {
 			r.emit(start)
 		} else if err := r.append(ctx, start); err != nil {
 			return err // Only a call whose start is on record may run, or it could run twice.
 		}
+	}
+
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(ErrSuspend)
+	events := newRelay()
+	defer events.close()
+	for _, job := range batch {
 		go r.execute(ctx, job, events)
 	}
 
