@@ -18,8 +18,8 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// maxQuote bounds how much of a body that is not an API's own error is shown.
-const maxQuote = 500
+// maxMessage bounds an error's message, which can be a whole web page or quote the request.
+const maxMessage = 900
 
 const checkBaseURL = "Check the base URL: it ends in /v1 for most servers, but not for anthropic/ models."
 
@@ -60,11 +60,13 @@ func readFault(status int, body string) fault {
 		}
 	}
 	f.message = cmp.Or(f.object.Get("message").String(), f.object.Get("error").Str, f.object.Get("detail").String(),
-		text.Line(strings.TrimSpace(body), maxQuote), http.StatusText(status), "the server reported an error")
+		strings.Join(strings.Fields(body), " "), http.StatusText(status), "the server reported an error")
 	if upstream := f.object.Get("metadata.raw").String(); upstream != "" { // OpenRouter
 		f.message += ": " + upstream
 	}
-	f.lower = strings.ToLower(f.message)
+	if !strings.HasPrefix(f.message, "<") { // the words on a proxy's web page mean nothing
+		f.lower = strings.ToLower(text.Head(f.message, 2*maxMessage))
+	}
 	return f
 }
 

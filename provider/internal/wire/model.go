@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/dolgo-agent/dolgo"
+	"github.com/dolgo-agent/dolgo/internal/text"
 )
 
 // A Format is one API's way of writing requests and reading replies. A body is a head, the
@@ -125,6 +126,7 @@ func (m *Model) Generate(ctx context.Context, req *dolgo.Request) (*dolgo.Reply,
 	if len(m.Key) > 5 {
 		failure.Message = strings.ReplaceAll(failure.Message, m.Key, "[key]")
 	}
+	failure.Message = text.Clip(failure.Message, maxMessage) // only now, or part of the key could stay
 	if failure.Advice == "" {
 		failure.Advice = m.advice(failure)
 	}

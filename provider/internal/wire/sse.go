@@ -9,7 +9,6 @@ import (
 	"sync"
 
 	"github.com/dolgo-agent/dolgo"
-	"github.com/dolgo-agent/dolgo/internal/text"
 	"github.com/tidwall/gjson"
 )
 
@@ -33,12 +32,14 @@ func Read(stream io.Reader, parser Parser) (*dolgo.Reply, error) {
 	events := eventReader{in: in}
 	marked, err := events.feed(parser)
 	reply := parser.Reply(marked)
+	_, reported := errors.AsType[*dolgo.ModelError](err)
 	switch {
-	case err != nil && !errors.Is(err, io.EOF):
-	case reply.Stop != "":
+	case reported:
+	case reply.Stop != "": // even if the connection broke after the finish reason
 		settle(reply)
 		return reply, nil
-	case events.count == 0 && len(events.stray) > 0:
+	case err != nil && !errors.Is(err, io.EOF):
+	case events.count == 0 && len(events.stray) >= len("event"): // not just a field's name, cut short
 		err = notAStream(string(events.stray))
 	default:
 		err = &dolgo.ModelError{Kind: dolgo.ErrorTransient, Message: "the stream ended before the reply was complete"}
@@ -54,7 +55,7 @@ func notAStream(body string) error {
 	}
 	return &dolgo.ModelError{
 		Kind:    dolgo.ErrorInvalid,
-		Message: "the server did not answer with an event stream: " + text.Line(body, maxQuote),
+		Message: "the server did not answer with an event stream: " + body,
 		Advice:  checkBaseURL,
 	}
 }
