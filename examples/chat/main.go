@@ -1,0 +1,29 @@
+// Chat is a conversation with one typed tool: MODEL=ollama/qwen3 go run ./examples/chat
+package main
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/dolgo-agent/dolgo"
+	"github.com/dolgo-agent/dolgo/provider"
+)
+
+func add(_ context.Context, in struct{ A, B float64 }) (float64, error) { return in.A + in.B, nil }
+
+func main() {
+	model, err := provider.Open(os.Getenv("MODEL"), provider.Options{})
+	if err != nil {
+		panic(err)
+	}
+	agent := dolgo.Agent{Model: model, Tools: []dolgo.Tool{dolgo.NewTool("add", "Add two numbers.", add)}}
+	for session, lines := dolgo.NewSession(), bufio.NewScanner(os.Stdin); lines.Scan(); {
+		if result, err := agent.Run(context.Background(), session, lines.Text()); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+		} else {
+			fmt.Println(result.Text)
+		}
+	}
+}
