@@ -131,10 +131,18 @@ func (r *runner) admit(ctx context.Context) error {
 	if i := slices.IndexFunc(mail, func(e Event) bool { return e.Type == EventCancel }); i >= 0 {
 		mail, r.moreMail = mail[:i+1], i+1 < len(mail)
 	}
+	from := 0
 	for i, event := range mail {
+		// A preface may read metadata, so what was set before a message joins the log first.
+		if event.Type == EventInput && r.Preface != nil && i > 0 && mail[i-1].Type != EventInput {
+			if err := r.append(ctx, mail[from:i]...); err != nil {
+				return err
+			}
+			from = i
+		}
 		mail[i] = r.prepareMail(event)
 	}
-	return r.append(ctx, mail...)
+	return r.append(ctx, mail[from:]...)
 }
 
 // prepareMail makes an event from the inbox fit for the log. One that cannot be becomes an empty
@@ -242,6 +250,14 @@ func (r *runner) cleanMeta(meta map[string]string) map[string]string {
 		cleaned[validUTF8(key)] = r.clean(value)
 	}
 	return cleaned
+}
+
+// interrupt ends the prompt of a cancelled run, unless the run is only suspended.
+func (r *runner) interrupt(ctx context.Context) error {
+	if suspended(ctx) {
+		return ErrSuspend
+	}
+	return r.stop(ctx, interrupted(ctx))
 }
 
 func suspended(ctx context.Context) bool { return errors.Is(context.Cause(ctx), ErrSuspend) }
