@@ -37,7 +37,7 @@ func splitFrontMatter(content string) (fields map[string]string, body string, er
 			key = strings.ToLower(name)
 			values[key] = []string{value}
 		default:
-			values[key] = append(values[key], line)
+			values[key] = append(values[key], strings.TrimSpace(line)) // YAML would refuse tabs
 		}
 	}
 	fields = map[string]string{}
