@@ -78,6 +78,17 @@ func newSession(store Store, info SessionInfo) *Session {
 
 func stamp(t time.Time) time.Time { return t.UTC().Truncate(time.Microsecond) }
 
+// Refresh reads what has been appended elsewhere since the session was opened or last run. It
+// returns [ErrBusy] while the session is being run.
+func (s *Session) Refresh(ctx context.Context) error {
+	unlock, err := s.store.Lock(ctx, s.id)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return s.catchUp(ctx)
+}
+
 // catchUp folds what other runners have appended.
 func (s *Session) catchUp(ctx context.Context) error {
 	events, err := s.store.Load(ctx, s.id, s.info.Seq, 0)
