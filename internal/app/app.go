@@ -1,0 +1,256 @@
+// Package app is the one place that wires dolgo's parts into an agent. The terminal, the server
+// and the cluster all start from it.
+package app
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/dolgo-agent/dolgo"
+	"github.com/dolgo-agent/dolgo/internal/config"
+	"github.com/dolgo-agent/dolgo/internal/report"
+	"github.com/dolgo-agent/dolgo/internal/text"
+	"github.com/dolgo-agent/dolgo/sqlstore"
+	"github.com/dolgo-agent/dolgo/sqlstore/sqlite"
+	"github.com/dolgo-agent/dolgo/tool/assistant"
+	"github.com/dolgo-agent/dolgo/tool/mcp"
+	"github.com/dolgo-agent/dolgo/window"
+)
+
+// Options say what an App is for.
+type Options struct {
+	Version string
+	// Server is for many users: assistant tools by default, and nothing of the current folder.
+	Server bool
+	// Unattended denies what would need a person's approval.
+	Unattended bool
+	// Offline describes and encodes requests but needs no key and sends nothing.
+	Offline bool
+	// Recorded is the last setup of the session to go on with. It stands for the model, tools and
+	// system prompt that the flags leave open.
+	Recorded *dolgo.Setup
+	Schema   json.RawMessage
+	Trace    string // a folder
+}
+
+// An App is dolgo as the settings describe it.
+type App struct {
+	Config    *config.Config
+	Store     *sqlstore.Store
+	Reminders *assistant.Reminders
+	// Workspace is the terminal's. On a server it serves the users who have none of their own.
+	*Workspace
+
+	options  Options
+	zone     *time.Location
+	toolset  toolset
+	system   string
+	rules    string
+	extra    []dolgo.Tool // those that need no workspace
+	servers  []mcp.Server
+	mcp      *mcp.Client // nil without servers
+	mcpSince time.Time
+
+	mu       sync.Mutex
+	model    dolgo.Model
+	trace    func(dolgo.ModelFunc) dolgo.ModelFunc
+	warnings []string
+	warned   map[string]bool
+	users    map[string]*Workspace
+}
+
+// StorePath is where the embedded store lies.
+func StorePath(dirs config.Dirs) string { return filepath.Join(dirs.State, "dolgo.db") }
+
+// OpenStore opens the embedded store.
+func OpenStore(ctx context.Context, dirs config.Dirs) (*sqlstore.Store, error) {
+	return sqlite.Open(ctx, StorePath(dirs))
+}
+
+// New checks the settings and starts the MCP servers. Close the App, and then the store.
+func New(c *config.Config, store *sqlstore.Store, options Options) (*App, error) {
+	a := &App{Config: c, Store: store, options: options, warnings: slices.Clone(c.Warnings), warned: map[string]bool{}}
+	for _, step := range []func() error{a.chooseModel, a.chooseTools, a.readServers, a.openWorkspace, a.loadTools, a.loadPrompt} {
+		if err := step(); err != nil {
+			return nil, err
+		}
+	}
+	if err := a.Agent().Check(); err != nil {
+		return nil, err
+	}
+	if len(a.servers) > 0 {
+		a.mcp, a.mcpSince = mcp.Connect(a.servers, mcp.Options{Dir: c.Workspace, Version: options.Version}), time.Now()
+	}
+	return a, nil
+}
+
+// Close ends every process that the App started.
+func (a *App) Close() error {
+	if a.mcp != nil {
+		a.mcp.Close()
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	err := a.close()
+	for _, w := range a.users {
+		err = errors.Join(err, w.close())
+	}
+	return err
+}
+
+// Agent returns the agent as things stand; ask again for each prompt. The middleware wraps the
+// requests of subagents too.
+func (a *App) Agent(around ...func(dolgo.ModelFunc) dolgo.ModelFunc) dolgo.Agent {
+	return a.agent(a.Workspace, func(agent dolgo.Agent) dolgo.Agent {
+		agent.AroundModel = slices.Concat(around, agent.AroundModel)
+		return agent
+	})
+}
+
+// agent builds the agent for a workspace. adjust is applied to it and to its subagent.
+func (a *App) agent(w *Workspace, adjust func(dolgo.Agent) dolgo.Agent) dolgo.Agent {
+	c := a.Config
+	agent := dolgo.Agent{
+		System:     a.system + a.rules,
+		Tools:      slices.Concat(a.toolset.pick(w.tools), a.extra),
+		Sampling:   dolgo.Sampling{Effort: c.Effort, Temperature: c.Temperature, MaxOutputTokens: c.MaxOutputTokens},
+		MaxRetries: cmp.Or(c.MaxRetries, -1),
+		Sequential: c.Sequential,
+		Limits:     dolgo.Limits{Turns: cmp.Or(c.MaxTurns, -1), Tokens: c.MaxTotalTokens, Cost: c.MaxCost, Timeout: c.Timeout.Duration},
+	}
+	a.mu.Lock()
+	if agent.Model = a.model; a.trace != nil {
+		agent.AroundModel = append(agent.AroundModel, a.trace)
+	}
+	a.mu.Unlock()
+	if !c.NoCompact {
+		agent.Window = window.Policy{Tokens: c.ContextWindow, MaxHistory: c.MaxHistory}
+	}
+	if a.toolset.hasAny(assistantTools) {
+		agent.Preface = assistant.Preface(a.zone)
+	}
+	permit := w.gate.Permit
+	if a.mcp != nil {
+		agent.Tools, permit = append(agent.Tools, a.mcp.Tools()...), a.mcp.Permit(permit)
+	}
+	if a.toolset.hasAny(codingTools) {
+		agent.AroundTool = append(agent.AroundTool, w.recordChanges(agent.Tools))
+	}
+	agent = adjust(agent)
+
+	if a.toolset.has(taskTool) {
+		child := agent
+		child.System = a.system + subagentPrompt + a.rules
+		agent.Tools = append(slices.Clip(agent.Tools), child.Tool(taskTool, taskDescription))
+	}
+	agent.Schema, agent.Permit, agent.Redact = a.options.Schema, permit, w.masker.Redact
+	return agent
+}
+
+// mcpPatience is how long after start-up a prompt waits for optional MCP servers.
+const mcpPatience = 5 * time.Second
+
+// Ready waits for the MCP servers that are about to answer. Call it before [App.Agent].
+func (a *App) Ready(ctx context.Context) error {
+	if a.mcp == nil {
+		return nil
+	}
+	return a.mcp.Wait(ctx, max(mcpPatience-time.Since(a.mcpSince), 0))
+}
+
+// MCP describes the MCP servers.
+func (a *App) MCP() []mcp.Status {
+	if a.mcp == nil {
+		return nil
+	}
+	return a.mcp.Status()
+}
+
+// Warnings returns what the user should know and has not been told yet, safe for a terminal.
+func (a *App) Warnings() (fresh []string) {
+	if a.mcp != nil {
+		a.warn(a.mcp.Problems()...)
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, warning := range a.warnings {
+		if !a.warned[warning] {
+			a.warned[warning], fresh = true, append(fresh, text.Visible(warning))
+		}
+	}
+	a.warnings = nil
+	return fresh
+}
+
+func (a *App) warn(problems ...error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, problem := range problems {
+		a.warnings = append(a.warnings, problem.Error())
+	}
+}
+
+// SetModel changes the model for the prompts to come.
+func (a *App) SetModel(name string) error {
+	model, err := OpenModel(a.Config, name, a.options.Offline)
+	if err != nil {
+		return err
+	}
+	if err := (dolgo.Agent{Model: model, Limits: dolgo.Limits{Cost: a.Config.MaxCost}}).Check(); err != nil {
+		return fmt.Errorf("%w; give one under [models] in %s", err, filepath.Join(a.Config.Config, "config.toml"))
+	}
+	var trace func(dolgo.ModelFunc) dolgo.ModelFunc
+	if a.options.Trace != "" {
+		if trace, err = report.Trace(a.options.Trace, model); err != nil {
+			return err
+		}
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.model, a.trace = model, trace
+	return nil
+}
+
+// Model returns the model in use.
+func (a *App) Model() dolgo.Model {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.model
+}
+
+func (a *App) readServers() error {
+	c := a.Config
+	var files []string
+	if !a.options.Server {
+		if user := filepath.Join(c.Config, "mcp.json"); exists(user) {
+			files = append(files, user)
+		}
+		if c.Project.Trusted && slices.Contains(c.Project.Files, config.ProjectMCP) {
+			files = append(files, filepath.Join(c.Workspace, config.ProjectMCP))
+		}
+	}
+	if c.MCPConfig != "" {
+		files = append(files, c.MCPConfig)
+	}
+	for _, file := range files {
+		servers, err := mcp.ReadConfig(file, os.Getenv)
+		if err != nil {
+			return err
+		}
+		a.servers = append(a.servers, servers...)
+	}
+	return nil
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}

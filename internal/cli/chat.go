@@ -1,0 +1,28 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/dolgo-agent/dolgo/internal/app"
+	"github.com/dolgo-agent/dolgo/internal/tui"
+)
+
+func chatCommand() *cobra.Command {
+	var flags sessionFlags
+	cmd := &cobra.Command{
+		Use:   "dolgo",
+		Short: "An agent that shows everything and loses nothing",
+		Long:  "dolgo is an agent that shows everything and loses nothing. On its own it opens a chat.",
+		Args:  cobra.NoArgs,
+		RunE: withStore(openEmbedded, func(e env, _ []string) error {
+			a, s, err := flags.open(e, app.Options{})
+			if err != nil {
+				return err
+			}
+			defer a.Close()
+			return tui.Chat(e.ctx, a, s, tui.Options{Step: flags.step})
+		}),
+	}
+	flags.add(cmd)
+	return cmd
+}

@@ -1,0 +1,205 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dolgo-agent/dolgo"
+	"github.com/dolgo-agent/dolgo/internal/app"
+	"github.com/dolgo-agent/dolgo/internal/console"
+	"github.com/dolgo-agent/dolgo/internal/text"
+)
+
+// maxPiped is several times the largest context window.
+const maxPiped = 32 << 20
+
+// A task is one `dolgo run`.
+type task struct {
+	sessionFlags
+	json   bool
+	schema string
+	images []string
+
+	input   dolgo.Event // no Type: finish the interrupted prompt
+	session string
+	last    dolgo.EventType // printed with --json
+}
+
+func runCommand() *cobra.Command {
+	var t task
+	cmd := &cobra.Command{
+		Use:   "run [PROMPT]",
+		Short: "Do one task and exit",
+		Long: `Do one task and exit. Piped input is added to the prompt. With --continue or --session and no
+prompt, finish the interrupted one. The answer goes to standard output, all else to standard error.
+
+Exit status: 0 done, 1 failed or refused, 2 wrong usage, 3 stopped by a limit or the loop guard,
+130 interrupted.`,
+		Example: `  dolgo run "fix the typos in README.md"
+  git diff | dolgo run --mode read-only "review this"`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			err := Usage(t.readInput(args))
+			if err == nil {
+				err = withStore(openEmbedded, t.run)(cmd, args)
+			}
+			if t.json && t.last != dolgo.EventResult {
+				t.printJSON(dolgo.Event{Type: dolgo.EventResult, Result: &dolgo.Result{Session: t.session, Reason: dolgo.ReasonError, Detail: fmt.Sprint(err)}})
+			}
+			return err
+		},
+	}
+	cmd.Flags().BoolVar(&t.json, "json", false, "print one JSON event a line on standard output")
+	cmd.Flags().StringVar(&t.schema, "schema", "", "answer with JSON that fits the schema in `FILE`")
+	cmd.Flags().StringArrayVar(&t.images, "image", nil, "attach the picture in `FILE`; repeatable")
+	t.add(cmd)
+	return cmd
+}
+
+func (t *task) readInput(args []string) (err error) {
+	prompt := strings.Join(args, " ")
+	if !t.step && !console.IsTerminal(os.Stdin) {
+		piped, err := text.Read(os.Stdin, "standard input", maxPiped)
+		if err != nil {
+			return err
+		}
+		if strings.TrimSpace(string(piped)) != "" {
+			prompt = strings.TrimPrefix(prompt+"\n\n"+string(piped), "\n\n")
+		}
+	}
+	images := make([]dolgo.Image, len(t.images))
+	for i, path := range t.images {
+		if images[i], err = app.ReadImage(path); err != nil {
+			return err
+		}
+	}
+	if len(args) == 0 && prompt == "" && len(images) == 0 && t.continues() {
+		return nil
+	}
+	t.input, err = dolgo.NewInput(prompt, images...)
+	return err
+}
+
+func readSchema(path string) (json.RawMessage, error) {
+	if path == "" {
+		return nil, nil
+	}
+	schema, err := text.ReadFile(path)
+	if err == nil && len(schema) == 0 {
+		err = fmt.Errorf("%s is empty", path)
+	}
+	return schema, Usage(err)
+}
+
+func (t *task) run(e env, _ []string) error {
+	ctx, stop := interruptible(e.cmd)
+	defer stop()
+	ctx, quit := context.WithCancel(ctx)
+	defer quit()
+
+	schema, err := readSchema(t.schema)
+	if err != nil {
+		return err
+	}
+	attended := console.IsTerminal(os.Stdin) && console.IsTerminal(os.Stderr)
+	a, s, err := t.open(e, app.Options{Unattended: !attended, Schema: schema})
+	if err != nil {
+		return err
+	}
+	defer a.Close()
+	if err := a.Ready(ctx); err != nil && ctx.Err() == nil {
+		return err
+	}
+	warn(a.Warnings()...)
+	if s == nil {
+		s, err = a.NewSession(e.ctx)
+	} else {
+		err = t.checkWorkspace(e, a, s)
+	}
+	if err != nil {
+		return err
+	}
+	t.session = s.ID()
+
+	terminal := console.New(os.Stdin, os.Stderr)
+	var around []func(dolgo.ModelFunc) dolgo.ModelFunc
+	if t.step {
+		around = append(around, terminal.Stepper(a.Model(), s, quit))
+	}
+	agent := a.Agent(around...)
+	if agent.OnEvent = terminal.Show; t.json {
+		agent.OnEvent = t.printJSON
+	}
+	if t.input.Type == "" && schema == nil {
+		agent.Schema = s.Request().Schema
+	}
+
+	result, err := t.start(ctx, agent, s)
+	for a.Changes.Finish(s); result.Reason == dolgo.ReasonWaiting; a.Changes.Finish(s) {
+		// An interrupted question leaves ctx cancelled, and Resume then ends the prompt.
+		if err := terminal.Approve(ctx, a, s); err != nil && ctx.Err() == nil {
+			return err
+		}
+		result, err = agent.Resume(ctx, s)
+	}
+	return t.finish(terminal, result, err)
+}
+
+// checkWorkspace keeps calls that were meant for one folder from running in another.
+func (t *task) checkWorkspace(e env, a *app.App, s *dolgo.Session) error {
+	began := s.Info().Workspace
+	switch {
+	case began == "" || began == e.config.Workspace || e.cmd.Flags().Changed("dir") || !a.Coding():
+	case t.input.Type == "":
+		return Usage(fmt.Errorf("the session began in %s; name the folder to finish it in with -C", began))
+	default:
+		warn(fmt.Sprintf("the session began in %s, and goes on in %s", began, e.config.Workspace))
+	}
+	return nil
+}
+
+func (t *task) start(ctx context.Context, agent dolgo.Agent, s *dolgo.Session) (dolgo.Result, error) {
+	if t.input.Type == "" {
+		return agent.Resume(ctx, s)
+	}
+	return agent.Run(ctx, s, t.input.Text, t.input.Images...)
+}
+
+func (t *task) finish(terminal *console.Console, result dolgo.Result, err error) error {
+	if _, ran := errors.AsType[*dolgo.StopError](err); err != nil && !ran {
+		return err
+	}
+	if t.json && t.last != dolgo.EventResult {
+		t.printJSON(dolgo.Event{Type: dolgo.EventResult, Result: &result})
+	}
+	if !t.json || err != nil {
+		terminal.Summary(result)
+	}
+	switch result.Reason {
+	case dolgo.ReasonDone:
+		if t.json {
+			return nil
+		}
+		return console.Answer(os.Stdout, result.Text)
+	case dolgo.ReasonCancelled:
+		return exitError{status: exitInterrupted}
+	case dolgo.ReasonError, dolgo.ReasonRefusal:
+		return exitError{status: exitFailed}
+	}
+	return exitError{status: exitStopped}
+}
+
+func (t *task) printJSON(event dolgo.Event) {
+	line, err := event.MarshalJSON()
+	if err == nil {
+		_, err = os.Stdout.Write(append(line, '\n'))
+	}
+	if t.last = event.Type; err != nil {
+		warn(err.Error())
+	}
+}
