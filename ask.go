@@ -46,7 +46,7 @@ func (r *runner) view() View {
 	view := View{
 		Request: req, Model: r.model, Generate: r.generate,
 		Tokens: s.size.tokens, Counted: s.size.counted, Reported: s.size.reported,
-		Window: s.size.window, Assumed: s.size.assumed, Edits: s.size.edits, Turns: s.size.turns,
+		Window: s.size.window, MaxOutput: s.size.maxOutput, Assumed: s.size.assumed, Edits: s.size.edits, Turns: s.size.turns,
 		Active: slices.Clip(s.active), Summary: s.summary, meta: s.meta,
 	}
 	if e := s.prompt.rejection; e != nil && e.Kind == ErrorOverflow {
@@ -197,7 +197,8 @@ func (r *runner) failure(ctx context.Context, partial *Reply, err error) Event {
 	return Event{Type: EventFailure, Turn: p.spend.Turns + 1, Attempt: p.attempts + 1, Failure: f}
 }
 
-// backOff waits until a retry is due, and reports whether it came to that.
+// backOff waits until a retry is due, and reports whether to go ahead with it. What came into the
+// inbox meanwhile, such as a cancel, has to be taken in first.
 func (r *runner) backOff(ctx context.Context) bool {
 	due := r.session.prompt.retryAt
 	if due.IsZero() {
@@ -205,7 +206,8 @@ func (r *runner) backOff(ctx context.Context) bool {
 	}
 	select {
 	case <-time.After(min(due.Sub(r.now()), maxRetryAfter)):
-		return true
+		mail, _ := r.session.store.Inbox(ctx, r.session.id) // the next step reports a failing store
+		return len(mail) == 0
 	case <-ctx.Done():
 		return false
 	}

@@ -74,10 +74,12 @@ func (h *history) endWithUser(roundOpen bool) {
 func (s *state) applyEdit(edit *Edit) {
 	s.prompt.rejection = nil
 	s.size.edits++
-	if edit.Window > 0 {
-		s.size.window, s.size.assumed = edit.Window, edit.Assumed
+	switch size := &s.size; {
+	case edit.MaxOutput < 0:
+		size.window, size.maxOutput, size.assumed = 0, 0, 0
+	case edit.Window > 0 || edit.MaxOutput > 0:
+		size.window, size.maxOutput, size.assumed = cmp.Or(edit.Window, size.window), cmp.Or(edit.MaxOutput, size.maxOutput), edit.Assumed
 	}
-	s.size.maxOutput = cmp.Or(edit.MaxOutput, s.size.maxOutput)
 	if s.history.apply(edit, s.meta) {
 		s.size.tokens, s.size.counted, s.size.reported, s.size.turns = 0, 0, 0, 0
 	}

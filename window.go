@@ -31,8 +31,8 @@ type View struct {
 	// Reported is the size that the provider gave for the last request, or zero if there has been
 	// an edit or a change of setup since.
 	Reported int
-	// Window and Assumed are what an earlier edit recorded for this model, or zero.
-	Window, Assumed int
+	// Window, MaxOutput and Assumed are what earlier edits recorded for this model, or zero.
+	Window, MaxOutput, Assumed int
 	// Active holds the user's messages of the latest prompt, which no edit removes.
 	Active []*Message
 	// Summary stands for the messages that earlier edits dropped.
@@ -74,7 +74,8 @@ type Edit struct {
 	DropThinking bool `json:"drop_thinking,omitzero"`
 
 	// Window records the model's real window, and MaxOutput a lower output limit, until the model
-	// changes. Assumed is the window that the settings gave when the real one was learnt.
+	// changes. Assumed is the window that the settings gave when the real one was learnt. A
+	// negative MaxOutput forgets all three.
 	Window    int `json:"window,omitzero"`
 	Assumed   int `json:"assumed,omitzero"`
 	MaxOutput int `json:"max_output,omitzero"`

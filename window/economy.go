@@ -8,8 +8,9 @@ import (
 	"github.com/dolgo-agent/dolgo"
 )
 
-// paybackTurns is how soon a batch of masking has to earn back its cache miss.
-const paybackTurns = 20
+// paybackTurns is how soon a batch of masking has to earn back its cache miss: 20 turns, less a
+// margin for errors in the estimate.
+const paybackTurns = 16
 
 // worthALook spaces out the passes over a large history in which masking has not paid so far: the
 // larger it is the rarer they are, so the cost of a step stays flat.

@@ -64,7 +64,7 @@ func weightOf(r rune) int {
 	case r > 0xffff: // emoji
 		return 220
 	}
-	return 105 // Hangul, kana, Han
+	return 115 // Hangul, kana, Han
 }
 
 // A weight is the size of some text in hundredths of a token. Tokenizers agree far better on
@@ -112,12 +112,13 @@ func (w *weight) addTool(tool dolgo.ToolSpec) {
 func (w weight) tokens() int { return (w.ascii + w.other + unit - 1) / unit }
 
 // least is what the text takes with the thriftiest tokenizer.
-func (w weight) least() int { return (w.ascii*55 + w.other*33) / 100 / unit }
+func (w weight) least() int { return (w.ascii*55 + w.other*30) / 100 / unit }
 
 // What a provider wraps round each part, in tokens.
 const (
 	perMessage = 4
-	perCall    = 12 // and as much for its result
+	perCall    = 28
+	perResult  = 12
 	perTool    = 12
 )
 
@@ -172,7 +173,7 @@ func blockTokens(b dolgo.Block) int {
 		for _, picture := range b.Result.Images {
 			tokens += ImageTokens(picture)
 		}
-		return tokens + perCall
+		return tokens + perResult
 	}
 	return tokens
 }

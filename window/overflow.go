@@ -48,9 +48,9 @@ func (p Policy) recover(ctx context.Context, view dolgo.View, size, window int) 
 func lowerOutput(view dolgo.View, size, window int) int {
 	asked := view.Request.Sampling.MaxOutputTokens
 	if window == 0 {
-		// With no numbers to go by, only a limit larger than the prompt is a likely cause.
-		if asked > max(size, safeOutput) {
-			return safeOutput
+		// With no numbers to go by, only a limit that is large beside the prompt is a likely cause.
+		if asked > max(size/2, safeOutput) {
+			return max(size/4, safeOutput)
 		}
 		return 0
 	}

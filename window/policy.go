@@ -53,6 +53,8 @@ func (p Policy) Fit(ctx context.Context, view dolgo.View) (*dolgo.Edit, error) {
 		return p.recover(ctx, view, size, window)
 	case view.Force:
 		return p.plan(view, size, window).compact(ctx)
+	case view.MaxOutput > 0 && view.Assumed != p.assumed(view):
+		return &dolgo.Edit{Reason: "restored the output limit, because the window setting changed", MaxOutput: -1}, nil
 	case p.MaxHistory > 0 && len(view.Request.Messages) > p.MaxHistory:
 		if edit := p.plan(view, size, window).shorten(p.MaxHistory); edit != nil {
 			return edit, nil

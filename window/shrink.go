@@ -37,7 +37,7 @@ func (p *plan) makeRoom(ctx context.Context) (*dolgo.Edit, error) {
 	switch gain := p.size - after; {
 	case refused && (gain <= 0 || after > p.window):
 		return nil, p.noRoom()
-	case !refused && (after > p.window || gain < max(p.level(10)-p.fixed, 1)):
+	case !refused && (after > p.window || p.size <= p.window && gain < max(p.level(10)-p.fixed, 1)):
 		return nil, nil
 	}
 
