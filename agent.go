@@ -118,9 +118,6 @@ func (a Agent) Compact(ctx context.Context, s *Session) (edit *Edit, err error) 
 		if s.round.open() {
 			return errors.New("the session has calls without a result; finish or cancel the prompt first")
 		}
-		if s.round.open() {
-			return errors.New("the last calls have no results yet; finish or cancel them before compacting")
-		}
 		view := r.view()
 		view.Force = true
 		if edit, err = a.Window.Fit(ctx, view); err != nil || edit == nil {

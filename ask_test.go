@@ -58,6 +58,15 @@ func TestCancelEndsAWait(t *testing.T) {
 	})
 }
 
+func TestMailDuringAWaitComesBeforeTheRetry(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, throttled(time.Minute))
+		time.AfterFunc(time.Second, func() { r.post(dolgo.Event{Type: dolgo.EventCancel}) })
+		r.run(dolgo.ReasonCancelled)
+		equal(t, len(r.model.Requests()), 1)
+	})
+}
+
 func TestSomeErrorsAreNeverRetried(t *testing.T) {
 	for want, turn := range map[string]dolgotest.Turn{
 		"Add credit": dolgotest.Fail(&dolgo.ModelError{Kind: dolgo.ErrorQuota, Message: "spent", Advice: "Add credit."}),

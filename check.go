@@ -64,7 +64,7 @@ func (s *state) sound(m *Message) bool {
 			return false
 		}
 		if b.Type == BlockCall {
-			if b.Call.ID == "" || s.callIDs[b.Call.ID] || len(b.Call.Args) == 0 || b.Call.Args[0] != '{' {
+			if b.Call.ID == "" || b.Call.Name == "" || s.callIDs[b.Call.ID] || len(b.Call.Args) == 0 || b.Call.Args[0] != '{' {
 				return false
 			}
 			ids = append(ids, b.Call.ID)

@@ -29,7 +29,7 @@ type ending struct {
 	err       error
 }
 
-var errNotRun = errors.New(notRun)
+var errNotRun = errors.New("the call did not run")
 
 // execute runs a call and relays exactly one ending, even if the tool never returns.
 func (r *runner) execute(ctx context.Context, j job, events relay) {
@@ -67,6 +67,7 @@ func (r *runner) execute(ctx context.Context, j job, events relay) {
 		run = around(run)
 	}
 	if ctx.Err() == nil || j.tool.subagent { // a subagent has a prompt of its own to close
+		err = errors.New("the tool ended its goroutine")
 		out, err = run(callCtx, j.Call)
 	}
 }
@@ -88,11 +89,13 @@ func (r *runner) ending(ctx context.Context, j job, out Output, err error, began
 	case err == nil:
 	case suspended(ctx) && (j.tool.ReadOnly || j.tool.subagent):
 		return ending{}
-	case ctx.Err() != nil && !errors.Is(err, errNotRun):
+	case errors.Is(err, errNotRun):
+		out = Output{IsError: true, Text: notRun}
+	case ctx.Err() != nil:
 		out.IsError, out.Text = true, strings.TrimSpace(out.Text+"\n"+j.interrupted())
 	default:
 		out.IsError, out.Text = true, strings.TrimSpace(out.Text+"\n"+err.Error())
-		result.Broken = ctx.Err() == nil && isBreakage(err)
+		result.Broken = isBreakage(err)
 	}
 	if result.Output = r.fitForLog(out); j.tool.subagent {
 		result.Spend = r.session.childSpend(ctx, j.Call.ID)

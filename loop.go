@@ -40,10 +40,8 @@ func (r *runner) step(ctx context.Context) (more bool, err error) {
 	switch {
 	case s.info.Status == StatusIdle:
 		return r.moreMail, nil
-	case suspended(ctx): // since the check above; it must not end the prompt
-		return false, ErrSuspend
 	case ctx.Err() != nil:
-		return false, r.stop(ctx, interrupted(ctx))
+		return false, r.interrupt(ctx)
 	case s.prompt.outcome != nil: // the inbox held a cancel
 		return true, nil
 	case s.info.Status == StatusWaiting:

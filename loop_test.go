@@ -54,8 +54,8 @@ func TestStreamGivesEveryEventInOrder(t *testing.T) {
 func TestLeavingAStreamCancelsBeforeTheToolRuns(t *testing.T) {
 	write, runs := counter("write")
 	r := newRig(t, use("write", "")).with(write)
-	for event := range r.Stream(background, r.session, "go") {
-		if event.Type == dolgo.EventToolStart {
+	for event, err := range r.Stream(background, r.session, "go") {
+		if check(t, err); event.Type == dolgo.EventToolStart {
 			break
 		}
 	}
@@ -125,6 +125,25 @@ func TestSuspendLeavesThePromptToTheNextRunner(t *testing.T) {
 	r.Tools = []dolgo.Tool{readOnly(constant("read", "again"))}
 	check(t, r.Work(background, r.session))
 	equal(t, r.sent(), "user: go\nassistant: read({})\nuser: [again]")
+}
+
+// mailSlot is a store that tells when its inbox is read.
+type mailSlot struct {
+	dolgo.Store
+	opened func()
+}
+
+func (s mailSlot) Inbox(ctx context.Context, id string) ([]dolgo.Event, error) {
+	s.opened()
+	return s.Store.Inbox(ctx, id)
+}
+
+func TestSuspendWhileTheInboxIsRead(t *testing.T) {
+	ctx, suspend := context.WithCancelCause(background)
+	r := newRig(t).on(mailSlot{dolgo.NewMemoryStore(), func() { suspend(dolgo.ErrSuspend) }})
+	check(t, r.session.Send(ctx, "go"))
+	is(t, r.Work(ctx, r.session), dolgo.ErrSuspend)
+	equal(t, r.session.Info().Status, dolgo.StatusRunning)
 }
 
 func TestSuspendAfterTheAnswerChangesNothing(t *testing.T) {

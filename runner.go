@@ -114,6 +114,7 @@ func (r *runner) reopen(ctx context.Context) error {
 	switch {
 	case s.prompt.seq == 0:
 		return errNoPrompt
+	case s.info.Status == StatusWaiting: // unanswered: today's permissions get to judge it again
 	case waiting, s.prompt.outcome != nil, s.prompt.result != nil && s.prompt.result.Reason == ReasonDone:
 		return nil
 	}
