@@ -126,7 +126,7 @@ func (t *Tracker) describe(ctx context.Context, found walk.Entry) (entry, bool) 
 	e := entry{path: found.Path, Info: info, exists: true}
 	abs := t.abs(found.Path)
 	switch {
-	case errors.Is(err, fs.ErrNotExist) || info.Mode&fs.ModeIrregular != 0 || e.isDir() && abs == t.home():
+	case errors.Is(err, fs.ErrNotExist) || info.Mode&fs.ModeIrregular != 0 || e.isDir() && (abs == t.home() || isPlaceholder(&e, abs)):
 		return e, false
 	case err != nil:
 		e.gap, e.Mode = gapUnreadable, found.Type
@@ -144,6 +144,11 @@ func (t *Tracker) describe(ctx context.Context, found walk.Entry) (entry, bool) 
 		e.gap = gapIgnored
 	}
 	return e, true
+}
+
+// isPlaceholder is true of the empty folders that the sandbox keeps in the way while a command runs.
+func isPlaceholder(e *entry, abs string) bool {
+	return e.Mode&fs.ModeSticky != 0 && (e.path == ".git" || e.path == ".dolgo") && len(named(abs, "")) == 0
 }
 
 // small reports whether an ignored folder is cheap enough to keep. It gives up at the limit, so

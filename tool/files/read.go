@@ -152,7 +152,7 @@ func (p *page) finish(lines int, counted bool) (string, error) {
 	case lines == 0:
 		return "[empty file]", nil
 	case p.shown == 0:
-		return "", dolgo.Decline("%s has only %d lines", p.name, lines)
+		return "", dolgo.Decline("%s has only %s", p.name, plural(lines, "line"))
 	case p.codec.name == "" && !utf8.ValidString(text):
 		return "", notUTF8(p.name)
 	case p.codec.encoding != nil && strings.ContainsRune(text, utf8.RuneError):

@@ -54,16 +54,11 @@ func unmask(text, old, replacement string) (_, _ string, _ error) {
 		parts, rest = append(parts, part), after
 	}
 	parts = append(parts, rest)
-	// With no text beside it, a mask could stand for more or less than the secret.
-	if first, last := masks[0], masks[len(masks)-1]; parts[0] == "" && !strings.HasPrefix(replacement, first) ||
-		rest == "" && !strings.HasSuffix(replacement, last) {
-		return "", "", dolgo.Decline("old begins or ends with a masked secret. Include the text on both sides of it, or the line break.")
-	}
 	quoted := make([]string, len(parts))
 	for i, part := range parts {
 		quoted[i] = regexp.QuoteMeta(fold(part, true).text)
 	}
-	pattern, err := regexp.Compile(strings.Join(quoted, "([^\\s\"'`]{4,}?)"))
+	pattern, err := regexp.Compile(strings.Join(quoted, "([^\\s\"'`]{4,})"))
 	if err != nil {
 		return "", "", dolgo.Decline("old is too long for text with a masked secret; edit the text round it")
 	}
@@ -79,9 +74,15 @@ func unmask(text, old, replacement string) (_, _ string, _ error) {
 	if len(starts) > 1 {
 		return "", "", ambiguous(view.text, starts, "A mask matches any word. Give more of the text round it.")
 	}
+	// With no text beside it, a mask may have matched more than the secret: KEY= before it, or a comma after.
+	at := found[0]
+	if parts[0] == "" && !strings.HasPrefix(replacement, masks[0]) || rest == "" && !strings.HasSuffix(replacement, masks[len(masks)-1]) &&
+		strings.ContainsAny(view.text[at[len(at)-2]:at[len(at)-1]], ",;:@&?<>()[]{}") {
+		return "", "", dolgo.Decline("old begins or ends with a masked secret. Include the text on both sides of it.")
+	}
 	var before, after strings.Builder
 	for i, mask := range masks {
-		value := text[view.source(found[0][2*i+2]):view.source(found[0][2*i+3])]
+		value := text[view.source(at[2*i+2]):view.source(at[2*i+3])]
 		before.WriteString(parts[i] + value)
 		if part, rest, kept := strings.Cut(replacement, mask); kept {
 			after.WriteString(part + value)
