@@ -41,7 +41,9 @@ func (s *Server) openStream(c call) (*stream, error) {
 	c.w.Header().Set("Content-Type", "text/event-stream")
 	c.w.Header().Set("X-Accel-Buffering", "no")
 	out := &stream{call: c, server: s, control: http.NewResponseController(c.w), close: done, beat: time.Now()}
-	out.err = out.control.Flush()
+	if out.err = out.control.Flush(); c.Method == http.MethodHead {
+		out.err = http.ErrBodyNotAllowed
+	}
 	return out, nil
 }
 
