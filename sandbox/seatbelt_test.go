@@ -1,0 +1,45 @@
+//go:build unix
+
+package sandbox
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+)
+
+func TestSeatbeltProfile(t *testing.T) {
+	at := &place{
+		layout: &layout{root: "/Users/u/내 작업", hidden: []string{"/Users/u/.ssh", "/Users/u/c"}, readable: []string{"/Users/u/c/w/output"}},
+		temp:   "/Users/u/c/w/tmp", cache: "/Users/u/c/w/cache",
+	}
+	profile, err := at.seatbelt(Workspace)
+	if err != nil {
+		t.Fatal(err)
+	}
+	rest := profile
+	for _, rule := range []string{ // the last rule that matches holds, so the order matters
+		`(deny default)`, `(allow file-read*)`, `(deny file-read* file-write* (subpath "/Users/u/c"))`,
+		`(allow file-read* file-write* (subpath "/Users/u/c/w/tmp"))`, `(allow file-read* file-write* (subpath "/Users/u/내 작업"))`,
+		`(regex #"/\.[gG][iI][tT](/|$)")`, `(deny file-read-data`,
+	} {
+		var found bool
+		if _, rest, found = strings.Cut(rest, rule); !found {
+			t.Fatalf("%s is missing or out of order in\n%s", rule, profile)
+		}
+	}
+	bare := regexp.MustCompile(`"[^"]*"`).ReplaceAllString(profile, "")
+	if strings.Count(bare, "(") != strings.Count(bare, ")") || strings.Contains(profile, "%!") {
+		t.Errorf("malformed:\n%s", profile)
+	}
+
+	at.isolated = true
+	if profile, _ := at.seatbelt(ReadOnly); strings.Contains(profile, "localhost") || strings.Contains(profile, "(allow file-read*)") ||
+		!strings.Contains(profile, `(deny file-write* (subpath "/Users/u/내 작업"))`) {
+		t.Errorf("isolated and read-only:\n%s", profile)
+	}
+	at.root = `/a")(allow default)("`
+	if _, err := at.seatbelt(Workspace); err == nil {
+		t.Error("a quote in a path was accepted")
+	}
+}

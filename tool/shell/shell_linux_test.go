@@ -1,0 +1,367 @@
+package shell_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"regexp"
+	"runtime"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+	"unicode/utf8"
+
+	"go.uber.org/goleak"
+
+	"github.com/dolgo-agent/dolgo"
+	"github.com/dolgo-agent/dolgo/dolgotest"
+	"github.com/dolgo-agent/dolgo/internal/sandboxtest"
+	"github.com/dolgo-agent/dolgo/internal/secret"
+	"github.com/dolgo-agent/dolgo/permit"
+	"github.com/dolgo-agent/dolgo/sandbox"
+	"github.com/dolgo-agent/dolgo/tool/shell"
+)
+
+const canary = "canary-0123456789-abcdef"
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+type fixture struct {
+	testing.TB
+	*shell.Shell
+	gate *permit.Gate
+	root string
+}
+
+func open(t testing.TB, mode permit.Mode, files map[string]string) fixture {
+	p := sandboxtest.Policy(t, files)
+	gate := &permit.Gate{Sandbox: sandboxtest.Open(t, p)}
+	gate.SetMode(mode)
+	masker := &secret.Masker{Keys: map[string]string{"KEY": canary}}
+	s := &shell.Shell{Sandbox: gate.Sandbox, Confine: gate.Confine, Redact: masker.Redact, OnEnvFiles: masker.Load}
+	t.Cleanup(func() { s.Close() })
+	return fixture{t, s, gate, p.Root}
+}
+
+func inAndOutside(t *testing.T, test func(fixture)) {
+	for _, mode := range []permit.Mode{permit.Workspace, permit.Full} {
+		t.Run(mode.String(), func(t *testing.T) { test(open(t, mode, nil)) })
+	}
+}
+
+func encode(args shell.Args) json.RawMessage {
+	raw, _ := json.Marshal(args)
+	return raw
+}
+
+func (f fixture) call(args shell.Args) dolgo.Output {
+	f.Helper()
+	out, err := f.Tool().Run(f.Context(), encode(args))
+	if err != nil {
+		f.Fatal(err)
+	}
+	return out
+}
+
+func (f fixture) run(command string) dolgo.Output { return f.call(shell.Args{Command: command}) }
+
+func (f fixture) want(out dolgo.Output, isError bool, parts ...string) {
+	f.Helper()
+	for _, part := range parts {
+		if out.IsError != isError || !strings.Contains(out.Text, part) {
+			f.Errorf("want %q and IsError %v, got %.1000q and %v", part, isError, out.Text, out.IsError)
+		}
+	}
+}
+
+func (f fixture) agent(turns ...dolgotest.Turn) dolgo.Agent {
+	model := dolgotest.NewModel(append(turns, dolgotest.Say("done"))...)
+	return dolgo.Agent{Model: model, Tools: []dolgo.Tool{f.Tool()}, Permit: f.gate.Permit, Redact: f.Redact}
+}
+
+// lifeline makes the pipe "alive" in a folder. The function returned waits until a script has opened
+// it, then acts, and fails unless every process that holds it ends.
+func lifeline(t testing.TB, dir string) func(act func()) {
+	if err := syscall.Mkfifo(dir+"/alive", 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return func(act func()) {
+		t.Helper()
+		pipe, err := os.Open(dir + "/alive")
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer pipe.Close()
+		pipe.SetDeadline(time.Now().Add(30 * time.Second))
+		pipe.Read(make([]byte, 1))
+		act()
+		if _, err := io.ReadAll(pipe); err != nil {
+			t.Error("a process is left:", err)
+		}
+	}
+}
+
+const stubborn = `exec 5>alive; echo partial; (setsid sleep 60 &); (trap "" TERM; echo >&5; sleep 60) | cat`
+
+func TestDefinition(t *testing.T) {
+	spec, _ := json.Marshal(new(shell.Shell).Tool().ToolSpec)
+	if len(spec) >= 750 || !strings.Contains(string(spec), "persist") {
+		t.Errorf("%d bytes: %s", len(spec), spec)
+	}
+}
+
+func TestResults(t *testing.T) {
+	inAndOutside(t, func(f fixture) {
+		if out := f.run("mkdir sub; cd sub; X=1; echo out; echo err >&2"); out.Text != "out\nerr\n" || out.IsError {
+			f.Errorf("%+v", out)
+		}
+		f.want(f.run(`echo "$PWD:$X:"`), false, f.root+"::")
+		f.want(f.run("printf no; exit 3"), true, "no\n[exit status 3]")
+		f.want(f.run("kill -KILL $$"), true, "[exit status 137]")
+		f.want(f.run(`printf '\xc7\xd1\xb1\xdb'`), false, "\uFFFD", "were replaced")
+		for _, args := range []shell.Args{{Command: " "}, {Command: "a\x00"}, {Command: "a", Timeout: -1}, {Command: strings.Repeat("a", 1<<20)}} {
+			if _, err := f.Tool().Run(f.Context(), encode(args)); err == nil {
+				f.Errorf("%.40v was accepted", args)
+			}
+		}
+	})
+}
+
+func TestNothingWaitsForAPerson(t *testing.T) {
+	sandboxtest.Need(t, "git")
+	f := open(t, permit.Full, map[string]string{"a": ""})
+	t.Setenv("GIT_EDITOR", "sleep 600 #")
+	f.want(f.run("git init -q && git add a && git commit"), true, "-m", "[exit status 1]")
+	for _, mode := range []permit.Mode{permit.Full, permit.Workspace} {
+		f.gate.SetMode(mode)
+		f.want(f.run("cat; read x || echo no input; true </dev/tty || echo no terminal"), false, "no input", "no terminal")
+	}
+}
+
+func TestTimeoutEndsTheTree(t *testing.T) {
+	inAndOutside(t, func(f fixture) {
+		ends, result := lifeline(f, f.root), make(chan dolgo.Output)
+		go func() { result <- f.call(shell.Args{Command: stubborn, Timeout: 1}) }()
+		ends(func() { f.want(<-result, true, "partial", "timeout of 1s") })
+	})
+}
+
+func TestCancelEndsTheTree(t *testing.T) {
+	inAndOutside(t, func(f fixture) {
+		ctx, cancel := context.WithCancel(f.Context())
+		ends := lifeline(f, f.root)
+		var running sync.WaitGroup
+		running.Go(func() {
+			if out, err := f.Tool().Run(ctx, encode(shell.Args{Command: stubborn})); !errors.Is(err, context.Canceled) || !strings.Contains(out.Text, "partial") {
+				f.Error(out, err)
+			}
+		})
+		ends(cancel)
+		running.Wait()
+	})
+}
+
+func TestOwnDeathEndsTheTree(t *testing.T) {
+	if root := os.Getenv("DIE_IN"); root != "" {
+		s := &shell.Shell{Sandbox: sandbox.New(&sandbox.Policy{Root: root})}
+		s.Tool().Run(t.Context(), encode(shell.Args{Command: stubborn}))
+		return
+	}
+	f := open(t, permit.Workspace, nil)
+	ends := lifeline(t, f.root)
+	child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
+	child.Env = append(os.Environ(), "DIE_IN="+f.root)
+	if err := child.Start(); err != nil {
+		t.Fatal(err)
+	}
+	ends(func() { child.Process.Kill(); child.Wait() })
+	f.run("true")
+	if entries, _ := os.ReadDir(f.root); len(entries) != 1 {
+		t.Errorf("placeholders outlived the next command: %v", entries)
+	}
+}
+
+func TestLeftoverBecomesAJob(t *testing.T) {
+	inAndOutside(t, func(f fixture) {
+		ends, result := lifeline(f, f.root), make(chan dolgo.Output)
+		go func() { result <- f.run("exec 5>alive; sleep 60 & echo ok; echo >&5") }()
+		ends(func() {
+			f.want(<-result, false, "ok\n", "job %1")
+			f.want(f.run("jobs"), false, "%1 running: exec")
+			if err := f.Close(); err != nil {
+				f.Error(err)
+			}
+		})
+		if _, err := f.Tool().Run(f.Context(), encode(shell.Args{Command: "true"})); err == nil {
+			f.Error("a command ran after Close")
+		}
+	})
+}
+
+func TestJobIsReadToItsEnd(t *testing.T) {
+	f := open(t, permit.Workspace, nil)
+	first := f.call(shell.Args{Command: "echo one; until [ -e go ]; do sleep 0.02; done; echo two; exit 4", Background: true})
+	f.want(first, false, "running as job %1")
+	f.run("touch go")
+	last := f.call(shell.Args{Command: "wait %1", Timeout: 30})
+	f.want(last, true, "two", "has ended", "exit status 4")
+	if strings.Count(first.Text+last.Text, "one") != 1 {
+		t.Errorf("%q, then %q", first.Text, last.Text)
+	}
+	if _, err := f.Tool().Run(t.Context(), encode(shell.Args{Command: "wait %1"})); err == nil {
+		t.Error("the job is still known")
+	}
+}
+
+func TestDevServerAnswersTheNextCommand(t *testing.T) {
+	sandboxtest.Need(t, "node", "curl")
+	f := open(t, permit.Workspace, map[string]string{
+		"server.js": `require("http").createServer((_, w) => { console.log("asked"); w.end("안녕") }).listen(8123, "127.0.0.1")`,
+	})
+	f.call(shell.Args{Command: "node server.js", Background: true})
+	sandboxtest.Eventually(t, "the server answers", func() bool { return f.run("curl -sS 127.0.0.1:8123").Text == "안녕" })
+	f.want(f.run("kill %1"), false, "asked", "stopped")
+	f.want(f.run("curl -sS 127.0.0.1:8123"), true, "exit status 7")
+}
+
+func TestBlockedCommandSaysSoAndCanEscalate(t *testing.T) {
+	sandboxtest.Need(t, "git")
+	f := open(t, permit.Workspace, nil)
+	sandboxtest.Host(t, f.root, "git init -q")
+	f.want(f.run("git commit --allow-empty -m a"), true, "sandbox", "escalate")
+	if out := f.run("false"); strings.Contains(out.Text, "sandbox") {
+		t.Error(out.Text)
+	}
+
+	commit := func(message string) dolgotest.Turn {
+		return dolgotest.Use("bash", `{"command":"git commit --allow-empty -m `+message+`","escalate":true}`)
+	}
+	agent, session := f.agent(commit("a"), commit("b")), dolgo.NewSession()
+	agent.Run(t.Context(), session, "commit")
+	pending := session.Pending()
+	if len(pending) != 1 || pending[0].Preview != "git commit --allow-empty -m a" {
+		t.Fatal(pending)
+	}
+	session.Approve(t.Context(), dolgo.Approval{CallID: pending[0].CallID, Allow: true, Rules: pending[0].Rules})
+	if _, err := agent.Resume(t.Context(), session); err != nil {
+		t.Fatal(err)
+	}
+	f.want(f.run("git log --format=%s"), false, "b\na\n")
+	if _, err := f.Tool().Run(t.Context(), encode(shell.Args{Command: "git commit --allow-empty -m c", Escalate: true})); err == nil {
+		t.Error("the grant holds outside its session")
+	}
+}
+
+func spill(t testing.TB, out dolgo.Output, f fixture) []byte {
+	t.Helper()
+	name := regexp.MustCompile(` in (\S+\.txt) `).FindStringSubmatch(out.Text)
+	if name == nil {
+		t.Fatalf("no file is named in %.200s", out.Text)
+	}
+	content, err := os.ReadFile(name[1])
+	info, _ := os.Stat(name[1])
+	if _, denied := f.Sandbox.Policy().Read(name[1]); err != nil || denied != nil || info.Mode() != 0o600 {
+		t.Fatal(err, denied, info)
+	}
+	f.want(f.run("head -c 1 "+name[1]), false, string(content[:1]))
+	return content
+}
+
+func TestHugeOutput(t *testing.T) {
+	f := open(t, permit.Workspace, nil)
+	for _, source := range []string{"yes a line of output", "tr '\\0' x </dev/zero"} {
+		var out dolgo.Output
+		var shown int
+		agent := f.agent(dolgotest.Use("bash", string(encode(shell.Args{Command: "echo first; " + source + " | head -c 200000000; echo last"}))))
+		agent.OnEvent = func(e dolgo.Event) {
+			if e.Type == dolgo.EventProgress {
+				shown = max(shown, len(e.Text))
+			} else if e.Type == dolgo.EventToolResult {
+				out = e.ToolResult.Output
+			}
+		}
+		runtime.GC()
+		var before, now runtime.MemStats
+		runtime.ReadMemStats(&before)
+		done, peak := make(chan error), uint64(0)
+		go func() { _, err := agent.Run(t.Context(), nil, "go"); done <- err }()
+		for running := true; running; {
+			select {
+			case <-done:
+				running = false
+			case <-time.After(10 * time.Millisecond):
+				runtime.ReadMemStats(&now)
+				peak = max(peak, now.HeapAlloc)
+			}
+		}
+		t.Logf("the heap grew by %.1f MB", float64(peak-before.HeapAlloc)/1e6)
+		if peak > before.HeapAlloc+20e6 || len(out.Text) > 25<<10 || shown > 5<<10 {
+			t.Errorf("heap %d, result %d, progress %d", peak, len(out.Text), shown)
+		}
+		f.want(out, false, "first\n", "last\n", "left out")
+		if size := len(spill(t, out, f)); size != 16<<20 {
+			t.Errorf("the file has %d bytes", size)
+		}
+	}
+}
+
+func TestCutsKeepCharactersAndSecretsWhole(t *testing.T) {
+	f := open(t, permit.Workspace, nil)
+	for shift := range 32 {
+		whole := strings.Repeat("x", shift+1) + strings.Repeat("한😀"+canary, 4000)
+		sandboxtest.Write(t, f.root, map[string]string{"long": whole})
+		out := f.run("cat long")
+		if !utf8.ValidString(out.Text) || strings.Contains(out.Text, "\uFFFD") || strings.Contains(out.Text, "cana") || strings.Contains(out.Text, "cdef") {
+			t.Fatalf("shifted by %d, a cut went wrong", shift)
+		}
+		if string(spill(t, out, f)) != f.Redact(whole) {
+			t.Fatalf("shifted by %d, the file differs", shift)
+		}
+	}
+}
+
+func TestSecretsReachNeitherChildNorLog(t *testing.T) {
+	const nested, provider = "nested-9876543210", "fake-provider-key"
+	f := open(t, permit.Full, map[string]string{"api/.env": "TOKEN=" + nested, "a": canary[:9], "b": canary[9:] + "\n"})
+	t.Setenv("ANTHROPIC_API_KEY", provider)
+	agent := f.agent(dolgotest.Use("bash", `{"command":"env; cat a; sleep 0.3; cat b; until [ -e go ]; do sleep 0.02; done; cat api/.env"}`))
+	var seen strings.Builder
+	agent.OnEvent = func(e dolgo.Event) {
+		line, _ := e.MarshalJSON()
+		if seen.Write(line); e.Type == dolgo.EventProgress && strings.Contains(e.Text, "[secret:KEY]") {
+			sandboxtest.Write(t, f.root, map[string]string{"go": ""})
+		}
+	}
+	if _, err := agent.Run(t.Context(), nil, "go"); err != nil {
+		t.Fatal(err)
+	}
+	if all := seen.String(); regexp.MustCompile(canary[:9]+"|"+nested+"|"+provider).MatchString(all) || !strings.Contains(all, "TOKEN=[secret:TOKEN]") {
+		t.Error(all)
+	}
+}
+
+// BenchmarkTurn measures a whole turn of the loop: a scripted reply, the judgement and the command.
+func BenchmarkTurn(b *testing.B) {
+	for _, mode := range []permit.Mode{permit.Workspace, permit.Full} {
+		b.Run(mode.String(), func(b *testing.B) {
+			files := map[string]string{".git/HEAD": "", ".env": "A=1"}
+			for i := range 100 {
+				files[fmt.Sprintf("%d/a.go", i)] = ""
+			}
+			f := open(b, mode, files)
+			sandboxtest.Write(b, f.Sandbox.Policy().Home, map[string]string{".ssh/id": "", ".aws/config": "", ".npmrc": "", ".bash_history": "", ".config/gh/hosts.yml": ""})
+			sandboxtest.Host(b, f.root, "touch -d '1 hour ago' *")
+			for b.Loop() {
+				if _, err := f.agent(dolgotest.Use("bash", `{"command":"echo hi"}`)).Run(b.Context(), nil, "go"); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}
