@@ -34,7 +34,7 @@ func TestMain(m *testing.M) {
 	}
 	var streams sync.Map
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		io.Copy(io.Discard, r.Body)
+		_, _ = io.Copy(io.Discard, r.Body)
 		stream, ok := streams.Load(r.URL.Path)
 		if !ok {
 			var deltas, fragments int
@@ -44,10 +44,10 @@ func TestMain(m *testing.M) {
 			stream = whole(api, slices.Repeat([]string{"word "}, deltas), args)
 			streams.Store(r.URL.Path, stream)
 		}
-		io.WriteString(w, stream.(string))
+		_, _ = io.WriteString(w, stream.(string))
 	}))
 	fmt.Println(server.URL)
-	io.Copy(io.Discard, os.Stdin)
+	_, _ = io.Copy(io.Discard, os.Stdin)
 }
 
 // benchServer returns the base URL at which a model gets text deltas, and then a call with

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -23,7 +24,7 @@ func failWith(t *testing.T, status int, body string, header ...string) error {
 			w.Header().Set(header[i], header[i+1])
 		}
 		w.WriteHeader(status)
-		io.WriteString(w, body)
+		_, _ = io.WriteString(w, body)
 	})
 	_, err := at(t, compat, url).Generate(t.Context(), hello())
 	return err
@@ -54,6 +55,7 @@ func TestErrorKinds(t *testing.T) {
 		{400, says("messages.1.content.0: Invalid `signature` in `thinking` block. The block is bound to a different conversation"), dolgo.ErrorThinking, ""},
 		{400, says("`thinking` blocks in the latest assistant message cannot be modified"), dolgo.ErrorThinking, ""},
 		{400, `{"error":{"code":"invalid_encrypted_content","message":"x"}}`, dolgo.ErrorThinking, ""},
+		{404, says("Item with id 'rs_1' not found."), dolgo.ErrorThinking, ""},
 		{400, says("messages.2.content.0.image.source.base64: image exceeds 5 MB maximum"), dolgo.ErrorImage, ""},
 		{500, says("image input is not supported - hint: provide the mmproj"), dolgo.ErrorImage, ""},
 		{400, says("tools.0.input_schema: bad property image"), dolgo.ErrorInvalid, ""},
@@ -76,7 +78,7 @@ func TestErrorKinds(t *testing.T) {
 		t.Run("", func(t *testing.T) {
 			e := modelError(t, failWith(t, tt.status, tt.body), tt.kind)
 			if !strings.Contains(e.Error(), tt.text) || strings.Contains(e.Error(), secret[:8]) {
-				t.Errorf("%q, want %q in it and no key", e, tt.text)
+				t.Errorf("%q, want %q in it and no key", &e, tt.text)
 			}
 		})
 	}
@@ -131,14 +133,14 @@ func TestBrokenStreamsKeepWhatArrived(t *testing.T) {
 		"connection":   func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
 		"sent nothing": func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
 		"Overloaded": func(w http.ResponseWriter, _ *http.Request) {
-			io.WriteString(w, sse(`{"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}`))
+			_, _ = io.WriteString(w, sse(`{"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}`))
 		},
 	}
 	for _, name := range wires {
 		for text, ending := range endings {
 			url := serve(t, func(w http.ResponseWriter, r *http.Request) {
 				content, _ := speech(name, []string{"Half a"}, nil)
-				io.WriteString(w, sse(content...))
+				_, _ = io.WriteString(w, sse(content...))
 				w.(http.Flusher).Flush()
 				ending(w, r)
 			})
@@ -176,7 +178,7 @@ func TestHangulOneByteAtATimeOnAConnectionThatStaysOpen(t *testing.T) {
 	for _, name := range wires {
 		url := serve(t, func(w http.ResponseWriter, r *http.Request) {
 			for _, b := range []byte(whole(name, []string{"안녕하세요"}, []string{`{"글":"있습니다"}`})) {
-				w.Write([]byte{b})
+				_, _ = w.Write([]byte{b})
 				w.(http.Flusher).Flush()
 			}
 			<-r.Context().Done()
@@ -202,7 +204,7 @@ func TestRedirects(t *testing.T) {
 			http.Redirect(w, r, "/moved", http.StatusPermanentRedirect)
 			return
 		}
-		io.WriteString(w, whole(compat, []string{"ok"}, nil))
+		_, _ = io.WriteString(w, whole(compat, []string{"ok"}, nil))
 	})
 	if _, err := at(t, compat, url).Generate(t.Context(), hello()); err != nil {
 		t.Error(err)
@@ -212,9 +214,9 @@ func TestRedirects(t *testing.T) {
 func TestTLS(t *testing.T) {
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		io.WriteString(w, whole(compat, []string{r.Proto, string(body)}, nil))
+		_, _ = io.WriteString(w, whole(compat, []string{r.Proto, string(body)}, nil))
 	}))
-	server.EnableHTTP2 = true
+	server.EnableHTTP2, server.Config.ErrorLog = true, log.New(io.Discard, "", 0)
 	server.StartTLS()
 	defer server.Close()
 
@@ -233,10 +235,10 @@ func TestConnectionsAreUsedAgain(t *testing.T) {
 	var connections atomic.Int32
 	var together sync.WaitGroup
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		io.Copy(io.Discard, r.Body)
+		_, _ = io.Copy(io.Discard, r.Body)
 		together.Done()
 		together.Wait()
-		io.WriteString(w, whole(claude, []string{"ok"}, nil))
+		_, _ = io.WriteString(w, whole(claude, []string{"ok"}, nil))
 		w.(http.Flusher).Flush()
 	}))
 	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
@@ -262,5 +264,20 @@ func TestConnectionsAreUsedAgain(t *testing.T) {
 	}
 	if n := connections.Load(); n > 2*agents {
 		t.Errorf("%d connections for %d agents", n, agents)
+	}
+}
+
+func TestAConnectionClosedAfterEachStreamCostsNoAttempt(t *testing.T) {
+	var used sync.Map
+	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if _, again := used.LoadOrStore(r.RemoteAddr, true); again {
+			panic(http.ErrAbortHandler)
+		}
+		_, _ = io.WriteString(w, whole(compat, []string{"ok"}, nil))
+	})
+	for range 3 {
+		if _, err := at(t, compat, url).Generate(t.Context(), hello()); err != nil {
+			t.Fatal(err)
+		}
 	}
 }

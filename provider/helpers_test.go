@@ -57,7 +57,7 @@ func at(t testing.TB, name, url string) dolgo.Model {
 
 func serve(t testing.TB, handler http.HandlerFunc) string {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		io.Copy(io.Discard, r.Body)
+		_, _ = io.Copy(io.Discard, r.Body)
 		handler(w, r)
 	}))
 	t.Cleanup(server.Close)
@@ -150,13 +150,13 @@ func whole(name string, text, args []string) string {
 	return sse(append(content, ending...)...)
 }
 
-func modelError(t *testing.T, err error, kind dolgo.ErrorKind) *dolgo.ModelError {
+func modelError(t *testing.T, err error, kind dolgo.ErrorKind) dolgo.ModelError {
 	t.Helper()
 	e, ok := errors.AsType[*dolgo.ModelError](err)
 	if !ok || e.Kind != kind {
 		t.Fatalf("got %#v, want an error of kind %s", err, kind)
 	}
-	return e
+	return *e
 }
 
 func callList(reply *dolgo.Reply) string {

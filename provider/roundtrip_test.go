@@ -139,7 +139,7 @@ func TestBrokenArgumentsNeverRunAndDoNotSpoilTheSession(t *testing.T) {
 		for _, stream := range []string{normal, cut.Replace(normal), cut.Replace(whole(name, nil, []string{""}))} {
 			var runs atomic.Int32
 			strict := dolgotest.NewServer(t, dolgotest.NewModel(dolgotest.Say("Done.")))
-			first := serve(t, func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, stream) })
+			first := serve(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, stream) })
 			session := dolgo.NewSession()
 			agent := dolgo.Agent{Model: at(t, name, first), Tools: counting(&runs), Limits: dolgo.Limits{Turns: 2}}
 			_, _ = agent.Run(t.Context(), session, "go")

@@ -219,3 +219,12 @@ func FuzzChat(f *testing.F) {
 		chunk(`{"content":[{"thinking":[{"text":"c"}]}],"extra_content":{}}`), calls(`{"function":{"name":"f"},"extra_content":{}}`),
 		`{"usage":{"cost":1}}`, "[DONE]"))
 }
+
+func TestResponseThatFillsItsLimitIsCut(t *testing.T) {
+	req := hello()
+	req.Sampling.MaxOutputTokens = 20
+	stream := sse(`{"type":"response.completed","response":{"usage":{"output_tokens":20}}}`)
+	if reply, err := playing(t, gpt, stream).Generate(t.Context(), req); err != nil || reply.Stop != dolgo.StopLength {
+		t.Errorf("%v, %+v", err, reply)
+	}
+}

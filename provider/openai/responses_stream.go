@@ -130,10 +130,12 @@ func (p *responsesParser) Reply(bool) *dolgo.Reply {
 		}
 	}
 
-	switch {
+	switch limit := p.req.Sampling.MaxOutputTokens; {
 	case p.ending == "":
 	case refusal != "":
 		reply.Stop, reply.Detail = dolgo.StopRefusal, refusal
+	case reply.RawStop == "completed" && limit > 0 && reply.Usage.Output >= limit:
+		reply.Stop = dolgo.StopLength // llama.cpp calls such a reply completed
 	case reply.RawStop == "completed":
 		reply.Stop = dolgo.StopEnd
 		rejectMarkup(reply, p.req)

@@ -150,6 +150,7 @@ func (f *fault) spent() bool {
 func (f *fault) refusesThinking() bool {
 	return f.is("invalid_encrypted_content") ||
 		f.says("bound to a different conversation", "without its required following item", "without its required 'reasoning' item") ||
+		f.says("item with id 'rs_") || f.says(".content'") && f.says("maximum length 0") || // reasoning from another server
 		f.says("thinking") && f.says("signature", "cannot be modified")
 }
 

@@ -7,8 +7,10 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/dolgo-agent/dolgo"
@@ -18,6 +20,9 @@ const (
 	maxErrorBody = 64 << 10
 	maxRedirects = 5
 	maxIdleConns = 4096
+	// A kept connection that fails within staleTime counts as closed beforehand, up to maxStale times.
+	maxStale  = 3
+	staleTime = time.Second
 	// drainTime is how long a finished stream may take to close before its connection is given up.
 	drainTime = 200 * time.Millisecond
 )
@@ -90,6 +95,19 @@ func (m *Model) newRequest(ctx context.Context, parts [][]byte) *http.Request {
 	return req.WithContext(ctx)
 }
 
+// post sends the request again if a kept connection proves to be closed, which is no failure of the
+// model's: llama.cpp closes each one just after its stream, without saying that it will.
+func (m *Model) post(ctx context.Context, parts [][]byte) (*http.Response, error) {
+	var reused atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(c httptrace.GotConnInfo) { reused.Store(c.Reused) }})
+	for stale, began := 0, time.Now(); ; stale++ {
+		resp, err := m.Client.Do(m.newRequest(ctx, parts))
+		if err == nil || !reused.Swap(false) || stale == maxStale || time.Since(began) > staleTime || ctx.Err() != nil {
+			return resp, err
+		}
+	}
+}
+
 // exchange makes one attempt. With an error it returns the part of the reply that arrived, if any.
 func (m *Model) exchange(ctx context.Context, parts [][]byte, parser Parser) (*dolgo.Reply, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -103,7 +121,7 @@ func (m *Model) exchange(ctx context.Context, parts [][]byte, parser Parser) (*d
 		return err
 	}
 
-	resp, err := m.Client.Do(m.newRequest(ctx, parts))
+	resp, err := m.post(ctx, parts)
 	if err != nil {
 		return nil, explain(err)
 	}
