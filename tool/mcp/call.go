@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -14,6 +15,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/dolgo-agent/dolgo"
+	"github.com/dolgo-agent/dolgo/internal/secret"
 	"github.com/dolgo-agent/dolgo/internal/webapi"
 )
 
@@ -26,6 +28,9 @@ const (
 // only where that cannot do anything twice.
 func (t *remoteTool) run(ctx context.Context, args json.RawMessage) (dolgo.Output, error) {
 	s := t.server
+	if !t.ReadOnly && bytes.Contains(args, []byte(secret.Marker)) {
+		return dolgo.Output{}, dolgo.Decline("Not run: the arguments hold the mask of a secret, which could overwrite the real value. Leave that part out.")
+	}
 	args, err := t.restoreNames(args)
 	if err != nil {
 		return dolgo.Output{}, dolgo.Decline("invalid arguments: %w", err)
@@ -34,11 +39,11 @@ func (t *remoteTool) run(ctx context.Context, args json.RawMessage) (dolgo.Outpu
 	if errors.Is(err, sdk.ErrSessionMissing) || errors.Is(err, errLost) && t.ReadOnly {
 		result, err = s.call(ctx, t.remoteName, args)
 	}
-	refusal, refused := errors.AsType[*jsonrpc.Error](err)
+	refusal, isRefusal := errors.AsType[*jsonrpc.Error](err)
 	switch {
 	case ctx.Err() != nil && err != nil:
 		return dolgo.Output{}, ctx.Err()
-	case refused && refusal.Code == jsonrpc.CodeInvalidParams:
+	case isRefusal && refusal.Code == jsonrpc.CodeInvalidParams:
 		return dolgo.Output{}, dolgo.Decline("%w", s.blame(refusal))
 	case err != nil:
 		return dolgo.Output{}, s.blame(err)

@@ -63,7 +63,7 @@ type entry struct {
 	StartupTimeout              scalar
 	StartupTimeoutSec           scalar
 	Description                 jsontext.Value
-	Unknown                     map[string]jsontext.Value `json:",inline"`
+	Unknown                     map[string]jsontext.Value `json:",embed"`
 }
 
 // A scalar is a string that may be written as a number or a boolean, as in "PORT": 8080.

@@ -125,7 +125,12 @@ func (s *server) retryStart() {
 
 func (s *server) run(conn *connection) {
 	timer := time.AfterFunc(s.StartupTimeout, func() { conn.end(fmt.Errorf("it did not start within %v", s.StartupTimeout)) })
-	release, err := s.dial(conn)
+	// The older greeting comes first, because the newer one crashes many servers that predate it.
+	release, err := s.dial(conn, lastWithInitialize)
+	if conn.ctx.Err() == nil && (refused(err) || err != nil && s.URL != "") {
+		release()
+		release, err = s.dial(conn, "")
+	}
 	if err == nil {
 		err = s.list(conn.ctx, conn.session)
 	}
@@ -137,10 +142,10 @@ func (s *server) run(conn *connection) {
 	}
 	conn.end(err)
 	release()
-	if err != nil {
+	if err != nil && s.client.ctx.Err() == nil {
 		s.update(func() { s.state.err, s.state.failed = s.plain(s.failure(conn)), time.Now() })
-		s.settle()
 	}
+	s.settle()
 }
 
 // failure says why a connection that is done has ended.

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/dolgo-agent/dolgo/internal/secret"
 )
 
 // minSecret keeps values such as "true" from being masked everywhere.
@@ -79,8 +81,8 @@ func (s Server) Secrets() []string {
 
 func (s Server) masker() *strings.Replacer {
 	var pairs []string
-	for _, secret := range s.Secrets() {
-		pairs = append(pairs, secret, "[secret:MCP]")
+	for _, value := range s.Secrets() {
+		pairs = append(pairs, value, secret.Marker+"MCP]")
 	}
 	return strings.NewReplacer(pairs...)
 }

@@ -1,0 +1,103 @@
+package mcp
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	"golang.org/x/text/encoding/unicode"
+)
+
+func getenv(name string) string {
+	return map[string]string{"HOME": "/home/u", "MY_TOKEN": "made-up-token", "NESTED": "${HOME}"}[name]
+}
+
+const sample = `{
+  // as people keep it
+  "mcpServers": {
+    "files": {"command": "npx", "args": ["-y", "~/문서", "${NESTED}", "$HOME", 8], "env": {"PORT": 8080, "MODE": "${MODE:-dev}", "NONE": "${NONE:-}"},
+      "disabled_tools": ["write*"], "timeout": 60000, "startup_timeout_sec": 5,},
+    "off": {"command": "x", "disabled": true},
+    "web": {"type": "sse", "serverUrl": "http://127.0.0.1:1//sse?t=${env:MY_TOKEN}", "headers": {"Authorization": "Bearer ${MY_TOKEN}"},
+      "required": true, "includeTools": [], "timeout": "90s"},
+  },
+}`
+
+func TestConfigAsPeopleSaveIt(t *testing.T) {
+	want := []Server{
+		{
+			Name: "files", Command: "npx", Args: []string{"-y", "/home/u/문서", "${HOME}", "$HOME", "8"}, Env: map[string]string{"PORT": "8080", "MODE": "dev", "NONE": ""},
+			Exclude: []string{"write*"}, Timeout: time.Minute, StartupTimeout: 5 * time.Second,
+		},
+		{
+			Name: "web", SSE: true, URL: "http://127.0.0.1:1//sse?t=made-up-token", Headers: map[string]string{"Authorization": "Bearer made-up-token"},
+			Required: true, Include: []string{}, Timeout: 90 * time.Second,
+		},
+	}
+	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(sample)
+	for name, content := range map[string]string{
+		"plain": sample, "windows": "\uFEFF" + strings.ReplaceAll(sample, "\n", "\r\n"), "utf-16": wide,
+		"vs code": strings.Replace(sample, "mcpServers", "servers", 1),
+	} {
+		path := filepath.Join(t.TempDir(), ".mcp.json")
+		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		got, err := ReadConfig(path, getenv)
+		if diff := cmp.Diff(want, got, cmpopts.IgnoreUnexported(Server{})); err != nil || diff != "" {
+			t.Fatalf("%s: %v\n%s", name, err, diff)
+		}
+		if got[0].invalid != nil || got[0].unknown != nil || !slices.Equal(got[1].Secrets(), []string{"made-up-token"}) {
+			t.Errorf("%s: %+v", name, got)
+		}
+	}
+}
+
+func TestFaultyEntryCostsOnlyItsServer(t *testing.T) {
+	for entry, want := range map[string]string{
+		`{"command": "${UNSET}"}`:           "the variable UNSET is not set",
+		`{"command": "${input:api-key}"}`:   "input:api-key is not set",
+		`{"command": "x", "args": "-y"}`:    "args has the wrong type",
+		`"npx"`:                             "its entry has the wrong type",
+		`{"command": "x", "timeout": 3600}`: `write "3600s" or "3600ms"`,
+		`{"command": "x", "timeout": -1}`:   "not a duration",
+		`{"type": "ws", "url": "ws://x"}`:   `type "ws"`,
+		`{"url": "localhost:1"}`:            "http://HOST",
+		`{"excludeTool": ["a"]}`:            "unknown and ignored: excludeTool",
+	} {
+		servers, err := ParseConfig([]byte(`{"mcpServers": {"a": `+entry+`, "b": {"command": "y"}}}`), getenv)
+		if err != nil || len(servers) != 2 || servers[1].invalid != nil {
+			t.Fatalf("%s: %+v, %v", entry, servers, err)
+		}
+		contains(t, connect(t, Options{}, servers[0]).Problems(), want)
+	}
+}
+
+func TestFaultyFileNamesTheCause(t *testing.T) {
+	for content, want := range map[string]string{
+		"{\n/* a\nb */\n\"mcpServers\": {\"a\": {\"command\": \"C:\\Users\"}}}": "line 4",
+		"{\"mcpServers\": {\"a\": {},\n\"a\": {}}}":                             "line 2: duplicate",
+		`{"mcpServers": []}`: "must be an object",
+		`[]`:                 "must be a JSON object",
+	} {
+		_, err := ParseConfig([]byte(content), getenv)
+		contains(t, err, want)
+	}
+}
+
+func FuzzParseConfig(f *testing.F) {
+	f.Add(sample)
+	f.Fuzz(func(t *testing.T, content string) {
+		servers, _ := ParseConfig([]byte(content), getenv)
+		for _, s := range servers {
+			if s.Timeout < 0 || s.StartupTimeout < 0 {
+				t.Errorf("%+v", s)
+			}
+		}
+	})
+}
