@@ -90,6 +90,16 @@ func TestArticleBecomesMarkdown(t *testing.T) {
 	contains(t, read(t, base+"/list/"), "- [One]("+base+"/list/a)\n- Two")
 }
 
+func TestPageTooCostlyToConvertComesAsPlainText(t *testing.T) {
+	for _, body := range []string{
+		strings.Repeat("<blockquote>", 200) + strings.Repeat("<p>x", 10_000),
+		"<table>" + strings.Repeat("<tr><td colspan=1000 rowspan=99999999999>x", 3),
+		"<table><tr>" + strings.Repeat("<td>x", 5000) + strings.Repeat("<tr><td>x", 5000),
+	} {
+		contains(t, read(t, page(t, "text/html", "<script>s</script>"+body)), "\n\nx\nx\nx")
+	}
+}
+
 func TestEncodings(t *testing.T) {
 	old, _ := korean.EUCKR.NewEncoder().String("똠방각하")
 	for _, c := range [][2]string{

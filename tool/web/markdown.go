@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -19,8 +20,11 @@ import (
 	"golang.org/x/net/html/charset"
 )
 
-// maxNodes bounds the time and memory of converting a page.
-const maxNodes = 300_000
+const (
+	maxTags = 400_000 // bounds the memory of parsing
+	// maxEffort is what takes a few seconds to convert; see [effort].
+	maxEffort = 80_000_000
+)
 
 // readable returns HTML as Markdown, and other text as it is.
 func (d *download) readable() (string, error) {
@@ -43,41 +47,105 @@ func (d *download) readable() (string, error) {
 	return markdown(body, d.url)
 }
 
-// markdown converts a page's article or, if it has none, the whole page.
-func markdown(page []byte, address *url.URL) (string, error) {
+// markdown converts a page, or gives its plain text if that would take too long.
+func markdown(page []byte, address *url.URL) (content string, err error) {
+	if bytes.Count(page, []byte("<")) > maxTags {
+		return "", fmt.Errorf("it has more than %d HTML tags", maxTags)
+	}
 	doc, err := html.Parse(bytes.NewReader(page))
 	if err != nil {
 		return "", err
 	}
-	nodes, title := 0, ""
+	title := titleOf(doc)
+	if effort(doc, 0) > maxEffort {
+		content = plainText(doc)
+	} else if content, err = convert(doc, address); err != nil {
+		return "", err
+	}
+	if content = strings.TrimSpace(content); content == "" {
+		return "", errors.New("it has no text; it may need JavaScript")
+	}
+	if title != "" {
+		content = "Title: " + title + "\n\n" + content
+	}
+	return content, nil
+}
+
+func titleOf(doc *html.Node) string {
 	for node := range doc.Descendants() {
-		if nodes++; nodes > maxNodes {
-			return "", fmt.Errorf("it has more than %d HTML nodes", maxNodes)
-		}
-		if title == "" && node.Type == html.TextNode && node.Parent.Data == "title" {
-			title = strings.Join(strings.Fields(node.Data), " ")
+		if node.Type == html.TextNode && node.Parent.Data == "title" {
+			return strings.Join(strings.Fields(node.Data), " ")
 		}
 	}
+	return ""
+}
+
+// convert gives a page's article as Markdown or, if it has none, the whole page.
+func convert(doc *html.Node, address *url.URL) (string, error) {
 	if readability.CheckDocument(doc) {
 		if article, err := readability.FromDocument(doc, address); err == nil && article.Node != nil {
 			doc = article.Node
 		}
 	}
-
-	convert := converter.NewConverter(converter.WithPlugins(base.NewBasePlugin(), commonmark.NewCommonmarkPlugin(),
+	c := converter.NewConverter(converter.WithPlugins(base.NewBasePlugin(), commonmark.NewCommonmarkPlugin(),
 		table.NewTablePlugin(table.WithCellPaddingBehavior(table.CellPaddingBehaviorMinimal), table.WithNewlineBehavior(table.NewlineBehaviorPreserve))))
 	for _, tag := range []string{"img", "svg", "select", "template"} {
-		convert.Register.TagType(tag, converter.TagTypeRemove, converter.PriorityEarly)
+		c.Register.TagType(tag, converter.TagTypeRemove, converter.PriorityEarly)
 	}
-	content, err := convert.ConvertNode(doc, converter.WithDomain(address.String()))
-	if err != nil {
-		return "", err
+	content, err := c.ConvertNode(doc, converter.WithDomain(address.String()))
+	return string(content), err
+}
+
+// effort estimates the work of converting a node, which cannot be interrupted. Text is handled
+// again at each level above it, and a table is filled out to its widest row and all its spans.
+func effort(node *html.Node, depth int64) int64 {
+	const perNode, perCell, perSpannedCell = 16, 20, 400
+	total := (perNode + depth) * depth
+	if shown(node) {
+		total += int64(len(node.Data)) * depth
 	}
-	if content = bytes.TrimSpace(content); len(content) == 0 {
-		return "", errors.New("it has no text; it may need JavaScript")
+	if cells := span(node, "rowspan") * span(node, "colspan"); cells > 1 {
+		total += cells * perSpannedCell
 	}
-	if title != "" {
-		return "Title: " + title + "\n\n" + string(content), nil
+	if node.Type == html.ElementNode && node.Data == "table" {
+		var rows, cells, widest int64
+		for part := range node.Descendants() {
+			switch part.Data {
+			case "tr":
+				rows, cells = rows+1, 0
+			case "td", "th":
+				cells += span(part, "colspan")
+				widest = max(widest, cells)
+			}
+		}
+		total += rows * widest * perCell
 	}
-	return string(content), nil
+	for child := node.FirstChild; child != nil && total <= maxEffort; child = child.NextSibling {
+		total += effort(child, depth+1)
+	}
+	return total
+}
+
+func span(node *html.Node, name string) int64 {
+	for _, attr := range node.Attr {
+		if attr.Key == name {
+			n, _ := strconv.ParseInt(attr.Val, 10, 20) // the largest value if out of range
+			return max(n, 1)
+		}
+	}
+	return 1
+}
+
+func shown(node *html.Node) bool {
+	return node.Type == html.TextNode && node.Parent.Data != "script" && node.Parent.Data != "style"
+}
+
+func plainText(doc *html.Node) string {
+	var b strings.Builder
+	for node := range doc.Descendants() {
+		if words := strings.TrimSpace(node.Data); words != "" && shown(node) {
+			b.WriteString(words + "\n")
+		}
+	}
+	return b.String()
 }
