@@ -20,6 +20,7 @@ func TestExamplesRunAgainstTheFakeAPI(t *testing.T) {
 		script      []dolgotest.Turn
 		shows, sent string
 	}{
+		"assistant":  {[]dolgotest.Turn{dolgotest.Use("list_reminders", ""), dolgotest.Say("None yet.")}, "None yet.", "No pending reminders"},
 		"chat":       {[]dolgotest.Turn{dolgotest.Use("add", `{"A":40,"B":2}`), dolgotest.Say("Forty-two.")}, "Forty-two.", `"42"`},
 		"middleware": {[]dolgotest.Turn{dolgotest.Blocks(roll, roll, roll), dolgotest.Say("Two dice.")}, "turn 2: 3 messages", "quota of 2"},
 		"typofix": {[]dolgotest.Turn{
