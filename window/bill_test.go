@@ -153,8 +153,7 @@ func BenchmarkBill(b *testing.B) {
 	}
 }
 
-// BenchmarkFit times a step with nothing to do, in the worst case: a large history in which masking
-// would not pay, so that it is looked through now and then.
+// BenchmarkFit times a step with nothing to do, in a history whose results are too small to mask.
 func BenchmarkFit(b *testing.B) {
 	for _, turns := range []int{50, 500, 5000} {
 		b.Run(fmt.Sprint(turns, "turns"), func(b *testing.B) {
@@ -163,8 +162,11 @@ func BenchmarkFit(b *testing.B) {
 			req := s.Request()
 			req.Messages = req.Messages[:len(req.Messages)-1]
 			view := dolgo.View{Request: req, Model: dolgo.ModelInfo{Window: 1_000_000, Price: opus}, Tokens: s.Tokens(), Counted: len(req.Messages) - 1}
-			for b.Loop() {
-				view.Turns++
+			base, turn := view.Tokens, view.Tokens/turns
+			for i := 0; b.Loop(); i++ {
+				// The size grows turn by turn, over a stretch as long as a quarter of the history.
+				view.Reported = base + i%(turns/4)*turn
+				view.Tokens = view.Reported + turn - window.MessageTokens(req.Messages[view.Counted:]...)
 				if edit, err := (window.Policy{}).Fit(context.Background(), view); edit != nil || err != nil {
 					b.Fatal(edit, err)
 				}

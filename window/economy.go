@@ -12,11 +12,29 @@ import (
 // margin for errors in the estimate.
 const paybackTurns = 16
 
-// worthALook spaces out the passes over a large history in which masking has not paid so far: the
-// larger it is the rarer they are, so the cost of a step stays flat.
+// worthALook reports whether masking might pay. It looks at the whole history only when the context
+// has passed another mark since the last request. The marks are 3 to 6% apart, so that costs a
+// constant for each token added.
 func worthALook(view dolgo.View, size int) bool {
-	messages := len(view.Request.Messages)
-	return view.Turns%(1<<bits.Len(uint(messages/32))) == 0 || size-view.Tokens > size/16
+	before := view.Reported
+	if before < leastWindow && view.Counted > 0 {
+		before = view.Tokens - MessageTokens(view.Request.Messages[view.Counted-1])
+	}
+	step := max(bits.Len(uint(size))-5, 0)
+	return before>>step < size>>step && mostMaskable(view.Request.Messages) >= size/3
+}
+
+// mostMaskable bounds the tokens that masking could free, without reading any text.
+func mostMaskable(messages []*dolgo.Message) (tokens int) {
+	const placeholder = 70 // bytes, about
+	for _, m := range messages {
+		for i := range m.Blocks {
+			if result := m.Blocks[i].Result; result != nil {
+				tokens += max(len(result.Text)-placeholder, 0) + len(result.Images)*maxImageTokens
+			}
+		}
+	}
+	return tokens
 }
 
 // economise masks old output if that frees a large part of the context and soon pays.

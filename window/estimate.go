@@ -129,14 +129,17 @@ func TextTokens(text string) int {
 	return w.tokens()
 }
 
+// maxImageTokens is the size to which providers scale a large image down.
+const maxImageTokens = 4784
+
 // ImageTokens estimates the tokens of an image from its size in pixels.
 func ImageTokens(picture dolgo.Image) int {
-	const patch, most = 28, 4784
+	const patch = 28
 	config, _, err := image.DecodeConfig(bytes.NewReader(picture.Data))
 	if err != nil {
-		return most
+		return maxImageTokens
 	}
-	return min((config.Width+patch-1)/patch*((config.Height+patch-1)/patch), most)
+	return min((config.Width+patch-1)/patch*((config.Height+patch-1)/patch), maxImageTokens)
 }
 
 // ToolTokens estimates the tokens of a tool's definition.

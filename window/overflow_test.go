@@ -132,3 +132,17 @@ func TestAReplyCutByTheWindowGoesOn(t *testing.T) {
 		t.Errorf("%q, %v, %d edits", result.Text, err, len(editsOf(s)))
 	}
 }
+
+func TestALearntWindowNeverExceedsTheSetting(t *testing.T) {
+	r, tokens := &reader{reads: 30}, 16_000
+	model := r.model(0)
+	model.Then = limited(r.turn, &tokens, true, true)
+	agent := agentOf(model, window.Policy{Tokens: 5000}, filesOf(3000))
+	agent.Sampling.MaxOutputTokens = 32_000
+	run(t, agent, nil, "go")
+	for _, req := range model.Requests() {
+		if size := window.RequestTokens(req); size > 5000 {
+			t.Fatalf("a request of %d tokens", size)
+		}
+	}
+}

@@ -47,7 +47,7 @@ func (p Policy) Fit(ctx context.Context, view dolgo.View) (*dolgo.Edit, error) {
 	if len(view.Request.Messages) == 0 {
 		return nil, nil
 	}
-	size, window := Size(view), p.Window(view)
+	size, window := sizeOf(view), p.window(view)
 	switch {
 	case view.Overflow != nil:
 		return p.recover(ctx, view, size, window)
@@ -69,20 +69,20 @@ func (p Policy) Fit(ctx context.Context, view dolgo.View) (*dolgo.Edit, error) {
 	return nil, nil
 }
 
-// Window returns the window that the policy works with, or zero if it is unknown.
-func (p Policy) Window(view dolgo.View) int {
+// window returns the window that the policy works with, or zero if it is unknown.
+func (p Policy) window(view dolgo.View) int {
 	// What was learnt holds until the settings change, as they do when a server gets a larger window.
 	if assumed := p.assumed(view); view.Window == 0 || view.Assumed != assumed {
 		return assumed
 	}
-	return view.Window
+	return min(view.Window, cmp.Or(p.Tokens, view.Window))
 }
 
 func (p Policy) assumed(view dolgo.View) int { return cmp.Or(p.Tokens, view.Model.Window) }
 
-// Size is the size of the view's request in tokens: what the provider last reported, plus an
+// sizeOf is the size of the view's request in tokens: what the provider last reported, plus an
 // estimate of what has been added since.
-func Size(view dolgo.View) int {
+func sizeOf(view dolgo.View) int {
 	if view.Tokens == 0 {
 		return RequestTokens(view.Request)
 	}

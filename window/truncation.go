@@ -23,7 +23,7 @@ func (p Policy) Check(view dolgo.View, reply *dolgo.Reply) string {
 	}
 	if count < leastWindow {
 		// A missing or token count must not pass for the size of a large context.
-		if size := Size(view); size > 2*count {
+		if size := sizeOf(view); size > 2*count {
 			reply.Context = size + MessageTokens(&reply.Message)
 		}
 		return ""
