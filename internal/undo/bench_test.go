@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -27,24 +28,29 @@ func BenchmarkSnapshot(b *testing.B) {
 				p.must(os.WriteFile(name, []byte(strings.Repeat(fmt.Sprintf("%07d\n", i), 512)), 0o644))
 			}
 			time.Sleep(50 * time.Millisecond) // files that have only just changed are read twice
-			tracker := undo.New(p.state, p.policy())
+			policy := p.policy()
+			tracker := undo.New(p.state, policy)
 			b.Run("first", func(b *testing.B) {
+				defer reportCPU(b, cpuTime())
 				for b.Loop() {
-					p.must(undo.New(b.TempDir(), p.policy()).Snapshot())
+					p.must(undo.New(b.TempDir(), policy).Snapshot())
 				}
 			})
 			p.must(tracker.Snapshot())
 			b.Run("new process", func(b *testing.B) {
+				defer reportCPU(b, cpuTime())
 				for b.Loop() {
-					p.must(undo.New(p.state, p.policy()).Snapshot())
+					p.must(undo.New(p.state, policy).Snapshot())
 				}
 			})
 			b.Run("repeat", func(b *testing.B) {
+				defer reportCPU(b, cpuTime())
 				for b.Loop() {
 					p.must(tracker.Snapshot())
 				}
 			})
 			b.Run("call that changes a file", func(b *testing.B) {
+				defer reportCPU(b, cpuTime())
 				n := 0
 				change := dolgo.NewTool("change", "Change.", func(context.Context, struct{}) (string, error) {
 					n++
@@ -59,4 +65,14 @@ func BenchmarkSnapshot(b *testing.B) {
 			})
 		})
 	}
+}
+
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+func reportCPU(b *testing.B, before time.Duration) {
+	b.ReportMetric((cpuTime()-before).Seconds()*1000/float64(b.N), "cpu-ms/op")
 }

@@ -74,7 +74,7 @@ func (e *entry) like(other *entry) bool {
 func (e *entry) same(other *entry) bool { return e.like(other) && e.Mode == other.Mode }
 
 // entrySize is the length of an encoded entry without its path.
-const entrySize = 5*8 + 4*4 + 3 + sha256.Size
+const entrySize = 5*8 + 5*4 + 3 + sha256.Size
 
 var errDamaged = errors.New("the undo data is damaged")
 
@@ -84,7 +84,7 @@ func appendEntries(out []byte, entries []entry) []byte {
 		for _, n := range [...]uint64{uint64(e.Size), uint64(e.Modified), uint64(e.Changed), e.Inode, uint64(e.offset)} {
 			out = binary.LittleEndian.AppendUint64(out, n)
 		}
-		for _, n := range [...]uint32{uint32(e.Mode), e.UID, e.GID, uint32(len(e.path))} {
+		for _, n := range [...]uint32{uint32(e.Mode), e.UID, e.GID, uint32(len(e.path)), e.Links} {
 			out = binary.LittleEndian.AppendUint32(out, n)
 		}
 		out = append(out, bit(e.exists), bit(e.racy), byte(e.gap))
@@ -111,10 +111,10 @@ func parseEntries(data []byte) ([]entry, error) {
 		e := entry{
 			Info: walk.Info{
 				Size: int64(u64(data)), Modified: int64(u64(data[8:])), Changed: int64(u64(data[16:])), Inode: u64(data[24:]),
-				Mode: fs.FileMode(u32(data[40:])), UID: u32(data[44:]), GID: u32(data[48:]),
+				Mode: fs.FileMode(u32(data[40:])), UID: u32(data[44:]), GID: u32(data[48:]), Links: u32(data[56:]),
 			},
-			offset: int64(u64(data[32:])), exists: data[56] != 0, racy: data[57] != 0, gap: gap(data[58]),
-			hash: [sha256.Size]byte(data[59:]), path: string(data[entrySize:end]),
+			offset: int64(u64(data[32:])), exists: data[60] != 0, racy: data[61] != 0, gap: gap(data[62]),
+			hash: [sha256.Size]byte(data[63:]), path: string(data[entrySize:end]),
 		}
 		if e.gap > gapAfterCrash || e.Size < 0 || e.offset < 0 || e.hasContent() && e.Size > maxFile {
 			return nil, errDamaged

@@ -194,8 +194,8 @@ func (s *step) create(dir *os.Root, name string) error {
 	case s.goal.Mode&fs.ModeSymlink != 0:
 		defer s.chown(dir, name)
 		return dir.Symlink(string(data), name)
-	// The very same file keeps its hard links. Any other may be a link to a file that must stay.
-	case s.now.exists && s.now.Mode.IsRegular() && s.now.Inode == s.goal.Inode && s.now.gap == covered:
+	// The very same file keeps the hard links that it had. A new link may be to a file that must stay.
+	case s.now.exists && s.now.Mode.IsRegular() && s.now.Inode == s.goal.Inode && s.now.Links <= s.goal.Links && s.now.gap == covered:
 		if !s.now.like(&s.goal) {
 			if s.now.Mode&0o200 == 0 {
 				_ = dir.Chmod(name, mode|0o200)

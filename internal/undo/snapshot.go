@@ -129,6 +129,17 @@ func (s *snapshot) end() (end int64) {
 	return end
 }
 
+// offsets says where in the pack each content is.
+func (s *snapshot) offsets() map[[sha256.Size]byte]int64 {
+	offsets := make(map[[sha256.Size]byte]int64, len(s.entries))
+	for i := range s.entries {
+		if e := &s.entries[i]; e.hasContent() {
+			offsets[e.hash] = e.offset
+		}
+	}
+	return offsets
+}
+
 // put stores the content of e, unless base or an earlier call has it, and notes where it is.
 func (p *pack) put(base *snapshot, e *entry, content []byte) error {
 	if i, ok := base.search(e.path); len(content) == 0 {
@@ -140,12 +151,7 @@ func (p *pack) put(base *snapshot, e *entry, content []byte) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.known == nil {
-		p.known = make(map[[sha256.Size]byte]int64, len(base.entries))
-		for i := range base.entries {
-			if old := &base.entries[i]; old.hasContent() {
-				p.known[old.hash] = old.offset
-			}
-		}
+		p.known = base.offsets()
 	}
 	if offset, ok := p.known[e.hash]; ok {
 		e.offset = offset

@@ -140,7 +140,7 @@ func (t *Tracker) Forget(sessionID string) error {
 	for _, workspace := range named(t.home(), "") {
 		dir := filepath.Join(t.home(), workspace)
 		err = errors.Join(err, os.RemoveAll(filepath.Join(dir, digest(sessionID)+sessionSuffix)))
-		if len(named(dir, sessionSuffix)) == 0 {
+		if isDigest(workspace) && len(named(dir, sessionSuffix)) == 0 {
 			dropPacks(dir)
 		}
 	}

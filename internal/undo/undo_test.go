@@ -310,6 +310,20 @@ func TestWhatIsNotCoveredIsReportedAndNeverDeleted(t *testing.T) {
 	p.says("cat data/* src/a; wc -c < big.log", "1 2 3 4 5 6 a 2000")
 }
 
+func TestFilesMovedOutOfIgnoredDataStay(t *testing.T) {
+	p := newProject(t, withGaps+"; touch -t 202001010000 data/1 src/a")
+	p.prompt(bash("mv data/1 src/a .; echo 7 > data/7; echo new > new"))
+	p.notes(p.undo().Uncovered, "1 data")
+	p.says("cat 1 src/a; find . -name new -o -path ./a", "1 a")
+}
+
+func TestANewHardLinkIsNotWrittenThrough(t *testing.T) {
+	p := newProject(t, "echo 1 > a; echo 2 > b")
+	p.prompt(bash("echo 2 > a; ln -f a b"))
+	p.undo()
+	p.says("cat a b", "1 2")
+}
+
 func TestAWorkspaceTooBig(t *testing.T) {
 	p := newProject(t, "echo 0 > a; touch $(seq 120)")
 	if got := p.tracker().Uncovered(filepath.Join(p.dir, "a")); !strings.Contains(got, "workspace is too big") {
@@ -436,7 +450,7 @@ func TestAnyScriptIsUndone(t *testing.T) {
 }
 
 func FuzzEntries(f *testing.F) {
-	f.Add(make([]byte, 182))
+	f.Add(make([]byte, 190))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if again, ok := undo.ParseEntries(data); ok && len(again) != len(data) {
 			t.Errorf("%d bytes became %d", len(data), len(again))

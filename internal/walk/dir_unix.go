@@ -53,7 +53,7 @@ func (d dir) stat(name string) (Info, error) {
 	}
 	return Info{
 		Mode: fileMode(uint64(st.Mode)), Size: st.Size, Modified: st.Mtim.Nano(), Changed: st.Ctim.Nano(),
-		Inode: st.Ino, UID: st.Uid, GID: st.Gid,
+		Inode: st.Ino, UID: st.Uid, GID: st.Gid, Links: uint32(st.Nlink),
 	}, nil
 }
 

@@ -30,6 +30,7 @@ type Info struct {
 	Changed  int64 // unlike Modified it cannot be set back, except on Windows
 	Inode    uint64
 	UID, GID uint32
+	Links    uint32 // how many names the file has
 }
 
 // Name is the last part of the path.

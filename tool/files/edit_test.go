@@ -40,6 +40,7 @@ func TestEdit(t *testing.T) {
 		"tabs for spaces":     {"  a\n    b\n", "\ta\n\t\tb", "\ta\n\t\tb\n\t\t\tc", "  a\n    b\n      c\n"},
 		"from the first word": {"\ta\n\tb\n", "a\n    b", "A\n    B", "\tA\n\tB\n"},
 		"trailing space":      {"a  \nb\n", "a\nb", "A\nb", "A  \nb\n"},
+		"parts of lines":      {"\tx = f(“a”, \n\t\tb) // c\n", "f(\"a\",\n        b)", "g(\"a\",\n        B)", "\tx = g(“a”, \n\t\tB) // c\n"},
 		"deleting lines":      {"x\n\ta\n\tb\ny\n", "  a\n  b\n", "", "x\ny\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -113,9 +114,10 @@ func checkMatch(t rapid.TB, text, old, replacement string, all bool) {
 			t.Fatalf("got %q, want %q", after, want)
 		}
 	}
+	squeeze := func(s string) string { return strings.Join(strings.Fields(fold(nfd(s), true).text), "") }
 	for _, edit := range edits {
-		squeeze := func(s string) string { return strings.Join(strings.Fields(fold(s, true).text), "") }
-		if squeeze(text[edit.Start:edit.End]) != squeeze(old) || squeeze(edit.New) != squeeze(replacement) {
+		from, to := nfd(squeeze(text[edit.Start:edit.End])), nfd(squeeze(edit.New))
+		if !strings.Contains(from, nfd(squeeze(old))) || len(from)-len(to) != len(nfd(squeeze(old)))-len(nfd(squeeze(replacement))) {
 			t.Fatalf("%q was replaced with %q", text[edit.Start:edit.End], edit.New)
 		}
 	}

@@ -44,6 +44,14 @@ func reindent(text, old, replacement string) (start, end int, _, _ string, _ err
 	given, wanted := strings.TrimSuffix(old, ending), strings.TrimSuffix(replacement, ending)
 	haystack, sought := bodies(text), bodies(fold(given, true).text)
 	at := strings.Index(haystack, sought)
+	if at < 0 {
+		if before, after := restOfLines(haystack, sought, old); before+after != "" {
+			old, replacement = before+old+after, before+replacement+after
+			given, wanted = strings.TrimSuffix(old, ending), strings.TrimSuffix(replacement, ending)
+			sought = bodies(fold(given, true).text)
+			at = strings.Index(haystack, sought)
+		}
+	}
 	if at < 0 || strings.TrimSpace(sought) == "" {
 		return 0, 0, "", "", noMatch(text, old)
 	}
@@ -68,6 +76,21 @@ func reindent(text, old, replacement string) (start, end int, _, _ string, _ err
 		old, end = old+ending, end+1
 	}
 	return start, end, old, replacement, nil
+}
+
+// restOfLines returns what old lacks of its first and last line, if it has several and occurs once.
+func restOfLines(haystack, sought, old string) (before, after string) {
+	part := sought[1 : len(sought)-1]
+	at := strings.Index(haystack, part)
+	if at < 1 || !strings.Contains(strings.TrimSpace(part), "\n") || strings.Contains(haystack[at+1:], part) {
+		return "", ""
+	}
+	before = haystack[strings.LastIndexByte(haystack[:at], '\n')+1 : at]
+	after, _, _ = strings.Cut(haystack[at+len(part):], "\n")
+	if before != "" && strings.TrimLeft(old, " \t\n") != old || after != "" && strings.TrimRight(old, " \t\n") != old {
+		return "", ""
+	}
+	return before, after
 }
 
 // lineStart is where line n, from 0, begins, or else the end of text.

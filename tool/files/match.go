@@ -48,7 +48,7 @@ func match(text, old, replacement string, all bool) (edits []udiff.Edit, tolerat
 		return nil, "", err
 	}
 	edit := newSplicer(text, true).edit(view.source(start), view.source(end), old, replacement)
-	return []udiff.Edit{edit}, ", keeping the file's own indentation", nil
+	return []udiff.Edit{edit}, ", keeping the file's own spacing", nil
 }
 
 func checkGrowth(err error, text string, places int, old, replacement string) error {

@@ -2,6 +2,7 @@ package files
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"regexp"
@@ -101,13 +102,40 @@ func required(re *syntax.Regexp) (literals []string) {
 	return literals
 }
 
+// Multiplied by a byte, eachByte repeats it through a word.
+const eachByte = 0x0101010101010101
+
+// lower copies text with ASCII in lower case, eight bytes at a time.
 func lower(to, from []byte) {
+	for ; len(from) >= 8; to, from = to[8:], from[8:] {
+		word := binary.LittleEndian.Uint64(from)
+		low := word & (0x7F * eachByte)
+		upper := (low + (0x80-'A')*eachByte) &^ (low + (0x7F-'Z')*eachByte) &^ word & (0x80 * eachByte)
+		binary.LittleEndian.PutUint64(to, word|upper>>2)
+	}
 	for i, b := range from {
 		if b-'A' < 26 {
 			b += 'a' - 'A'
 		}
 		to[i] = b
 	}
+}
+
+// isComposed is norm.NFC.IsNormal, but quick over ASCII.
+func isComposed(text []byte) bool {
+	for i := 0; i < len(text); i++ {
+		for i+8 < len(text) && binary.LittleEndian.Uint64(text[i:])&(0x80*eachByte) == 0 {
+			i += 8
+		}
+		start := i
+		for i < len(text) && text[i] >= utf8.RuneSelf {
+			i++
+		}
+		if i > start && !norm.NFC.IsNormal(text[max(start-1, 0):i]) {
+			return false
+		}
+	}
+	return true
 }
 
 // candidates returns a function that finds, from an offset on, the next place in text where a line
