@@ -222,3 +222,17 @@ func TestATraceThatCannotBeWrittenKeepsThePaidReply(t *testing.T) {
 		t.Errorf("%v after %d requests", err, len(model.Requests()))
 	}
 }
+
+func TestTraceShowsArgumentsThatAreNotJSON(t *testing.T) {
+	dir := t.TempDir()
+	model := dolgotest.NewModel(dolgotest.Blocks(dolgotest.Call("echo", `{"path":"de`), dolgotest.Call("echo", ""), dolgotest.Call("echo", `{"n":1}`)), dolgotest.Say("Done."))
+	trace, err := report.Trace(dir, model)
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, _ = dolgo.Agent{Model: model, AroundModel: []func(dolgo.ModelFunc) dolgo.ModelFunc{trace}}.Run(t.Context(), nil, "go")
+	data, err := os.ReadFile(filepath.Join(dir, "01_response.json"))
+	if err != nil || !bytes.Contains(data, []byte(`"args": "{\"path\":\"de"`)) || !bytes.Contains(data, []byte(`"n": 1`)) {
+		t.Errorf("%v\n%s", err, data)
+	}
+}

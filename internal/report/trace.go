@@ -2,6 +2,7 @@ package report
 
 import (
 	"context"
+	jsonv1 "encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -31,7 +32,14 @@ func Body(model dolgo.Model, req *dolgo.Request) ([]byte, error) {
 }
 
 func readable(value any) ([]byte, error) {
-	data, err := json.Marshal(value, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	// The arguments of a call that was cut off are not JSON, and are shown as a string.
+	asSent := json.MarshalToFunc(func(enc *jsontext.Encoder, raw jsonv1.RawMessage) error {
+		if jsontext.Value(raw).IsValid() {
+			return enc.WriteValue(jsontext.Value(raw))
+		}
+		return enc.WriteToken(jsontext.String(string(raw)))
+	})
+	data, err := json.Marshal(value, json.WithMarshalers(asSent), jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true))
 	return append(data, '\n'), err
 }
 
