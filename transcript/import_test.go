@@ -65,6 +65,18 @@ func TestLongLogAndLongLine(t *testing.T) {
 	same(t, must(store.Info(ctx, session.ID())), session.Info())
 }
 
+type endlessLine struct{}
+
+func (endlessLine) Read(p []byte) (int, error) {
+	clear(p)
+	return len(p), nil
+}
+
+func TestLineOverTheLimit(t *testing.T) {
+	_, err := transcript.Read(endlessLine{})
+	refused(t, err, "line 1 is over the limit of 256 MiB")
+}
+
 func TestImportNeverOverwrites(t *testing.T) {
 	store := dolgo.NewMemoryStore()
 	session := sample(store)

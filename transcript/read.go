@@ -39,6 +39,7 @@ var errNotExport = errors.New(`not a dolgo export: the first line must be a whol
 func Read(r io.Reader) (*Transcript, error) {
 	lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
 	lines.Buffer(make([]byte, 64<<10), MaxLine)
+	lines.Split(linesOnce())
 	p := parser{awaited: map[string]int{}}
 	for p.line = 1; lines.Scan(); p.line++ {
 		if line := bytes.TrimSpace(lines.Bytes()); len(line) > 0 {
@@ -56,6 +57,19 @@ func Read(r io.Reader) (*Transcript, error) {
 		return nil, errors.New("the file is empty")
 	}
 	return p.finish()
+}
+
+// linesOnce is [bufio.ScanLines], which alone would search a long line from its start after each read.
+func linesOnce() bufio.SplitFunc {
+	searched := 0
+	return func(data []byte, atEOF bool) (int, []byte, error) {
+		if !atEOF && bytes.IndexByte(data[searched:], '\n') < 0 {
+			searched = len(data)
+			return 0, nil, nil
+		}
+		searched = 0
+		return bufio.ScanLines(data, atEOF)
+	}
 }
 
 type parser struct {
@@ -103,13 +117,17 @@ func (p *parser) takeHeader(line []byte) error {
 		return fmt.Errorf("the format is version %d and this dolgo reads up to %d: upgrade dolgo", version, Version)
 	}
 	var h header
-	whole, first := json.Unmarshal(line, &h) == nil && h.Version > 0 && h.Session.ID != "", len(p.Sessions) == 0
+	err := json.Unmarshal(line, &h)
+	if err == nil && (h.Version < 1 || h.Session.ID == "") {
+		err = errors.New("it needs a version and a session id")
+	}
+	first := len(p.Sessions) == 0
 	_, repeated := p.awaited[h.Session.ID]
 	_, hasParent := p.awaited[h.Session.Parent]
 	switch {
-	case !whole && first:
-		return errors.New("the header is cut off or garbled")
-	case !whole:
+	case err != nil && first:
+		return fmt.Errorf("the header is cut off or garbled: %w", err)
+	case err != nil:
 		p.lose("is a header that is cut off or garbled")
 		return nil
 	case first:
