@@ -66,7 +66,10 @@ func TestSlowServerHoldsNothingUpAndArrivesAsAChangeOfSetup(t *testing.T) {
 	session, setups := dolgo.NewSession(), 0
 	prompt := func() {
 		agent := dolgo.Agent{Model: dolgotest.NewModel(dolgotest.Say("hi")), Tools: c.Tools()}
-		for event := range agent.Stream(t.Context(), session, "hi") {
+		for event, err := range agent.Stream(t.Context(), session, "hi") {
+			if err != nil {
+				t.Fatal(err)
+			}
 			if event.Type == dolgo.EventSetup {
 				setups++
 			}

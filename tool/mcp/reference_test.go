@@ -59,7 +59,10 @@ func TestReferenceServersOverStdio(t *testing.T) {
 
 	progress := ""
 	model := dolgotest.NewModel(dolgotest.Use("mcp__all__trigger-long-running-operation", `{"duration":0.6,"steps":3}`), dolgotest.Say("done"))
-	for event := range (dolgo.Agent{Model: model, Tools: c.Tools()}).Stream(t.Context(), nil, "go") {
+	for event, err := range (dolgo.Agent{Model: model, Tools: c.Tools()}).Stream(t.Context(), nil, "go") {
+		if err != nil {
+			t.Fatal(err)
+		}
 		if event.Type == dolgo.EventProgress {
 			progress += event.Text
 		}
