@@ -79,7 +79,10 @@ func TestBadInputIsRefusedAndNothingStored(t *testing.T) {
 	contains(t, c.want(http.StatusRequestEntityTooLarge, route, `{"text":"`+strings.Repeat("x", maxText+1)+`"}`).body, "text")
 	unsized := must(http.NewRequest(http.MethodPost, c.url+c.path+"/messages", io.MultiReader(strings.NewReader(strings.Repeat(" ", 2<<20+1)))))
 	unsized.Header.Set("Authorization", "bearer mina")
-	response := must(c.http.Do(unsized))
+	response, err := c.http.Do(unsized)
+	if err != nil {
+		t.Fatal(err)
+	}
 	response.Body.Close()
 	equal(t, response.StatusCode, http.StatusRequestEntityTooLarge)
 	for _, path := range []string{"/v1/sessions?limit=x", "/v1/sessions?after=x", c.path + "/turns/x"} {

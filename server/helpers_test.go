@@ -233,7 +233,7 @@ type feed struct {
 
 func (c client) feed(route, body string, headers ...string) *feed {
 	c.t.Helper()
-	response := c.open(route, body, headers...) //nolint:bodyclose // the feed closes it
+	response := c.open(route, body, headers...)
 	c.t.Cleanup(func() { response.Body.Close() })
 	if kind := response.Header.Get("Content-Type"); kind != "text/event-stream" {
 		c.t.Fatalf("%s gave %s %s", route, response.Status, must(io.ReadAll(response.Body)))

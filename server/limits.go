@@ -58,6 +58,11 @@ type account struct {
 	rate    *rate.Limiter
 	streams int
 	posting map[string]int // requests in progress that may start a run, by session
+
+	// Messages are numbered as they come. By the last count of the user's runs, those up to
+	// the number roomUntil cannot pass the limit, even if each starts a run.
+	messages, roomUntil int
+	counted             time.Time
 }
 
 func newUsers(limits Limits) *users { return &users{limits: limits, byName: map[string]*account{}} }
@@ -107,6 +112,9 @@ func (u *users) stream(name string) (done func(), err error) {
 	return done, err
 }
 
+// recountAfter bounds how long runs that other servers began can go unnoticed.
+const recountAfter = 10 * time.Second
+
 // admit checks that a user may send a message to a session, and holds its place among the user's
 // runs until done is called, by when the store shows it.
 func (s *Server) admit(ctx context.Context, name, id string) (done func(), err error) {
@@ -116,9 +124,13 @@ func (s *Server) admit(ctx context.Context, name, id string) (done func(), err e
 	if err := s.checkBudget(ctx, name); err != nil {
 		return nil, err
 	}
-	var others map[string]int
+	var number int
+	var posting map[string]int // nil if there is room for certain
 	s.users.with(name, func(u *account) {
-		others = maps.Clone(u.posting)
+		u.messages++
+		if number = u.messages; number > u.roomUntil || time.Since(u.counted) > recountAfter {
+			posting = maps.Clone(u.posting)
+		}
 		u.posting[id]++
 	})
 	done = func() {
@@ -128,31 +140,33 @@ func (s *Server) admit(ctx context.Context, name, id string) (done func(), err e
 			}
 		})
 	}
-	if err := s.checkRuns(ctx, name, id, others); err != nil {
+	if posting == nil {
+		return done, nil
+	}
+	room, err := s.roomForRuns(ctx, name, id, posting)
+	if err != nil {
 		done()
 		return nil, err
 	}
+	s.users.with(name, func(u *account) { u.roomUntil, u.counted = number+room, time.Now() })
 	return done, nil
 }
 
-// checkRuns counts in the store, so that the limit holds across servers and restarts.
-func (s *Server) checkRuns(ctx context.Context, name, id string, busy map[string]int) error {
+// roomForRuns returns how many more runs the user may start beside the session id and the busy
+// ones. It counts in the store, so that the limit holds across servers and restarts.
+func (s *Server) roomForRuns(ctx context.Context, name, id string, busy map[string]int) (int, error) {
 	most := s.config.Limits.Runs
-	if most == unlimited {
-		return nil
-	}
 	unfinished, err := s.store.List(ctx, dolgo.Query{Owner: name, Unfinished: true})
 	if err != nil {
-		return err
+		return 0, err
 	}
+	running := false
 	for _, info := range unfinished {
-		if info.ID == id {
-			return nil
-		}
 		busy[info.ID]++
+		running = running || info.ID == id
 	}
-	if delete(busy, id); len(busy) >= most {
-		return tooMany("run_limit", time.Second, "the limit is %d sessions at work at once", most)
+	if busy[id]++; len(busy) > most && !running {
+		return 0, tooMany("run_limit", time.Second, "the limit is %d sessions at work at once", most)
 	}
-	return nil
+	return most - len(busy), nil
 }

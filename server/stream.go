@@ -103,7 +103,8 @@ func (s *Server) streamSession(c call, info dolgo.SessionInfo) error {
 	for out.flush() && (live || events.behind) {
 		batch, err := events.next(c.Context(), wait)
 		if err != nil {
-			if s.explain(c.Request, err); !live {
+			_ = s.explain(c.Request, err) // for the log: the client just reconnects
+			if !live {
 				panic(http.ErrAbortHandler) // part of a log must not pass for the whole
 			}
 			break

@@ -97,9 +97,10 @@ func TestFollowerOnAnUnreliableBus(t *testing.T) {
 				if err := store.Append(ctx, info, events); err != nil {
 					t.Fatal(err)
 				}
-				if action == "sent" {
+				switch action {
+				case "sent":
 					s.config.Bus.Publish(eventTopic(info.ID), Notice{Seq: info.Seq, Event: &events[0]})
-				} else if action == "thin" {
+				case "thin":
 					s.config.Bus.Publish(eventTopic(info.ID), Notice{Seq: info.Seq})
 				}
 			}
