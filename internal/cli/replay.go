@@ -34,7 +34,7 @@ recorded replies and results. No tool runs and no model is called. Exit status 1
 			if err != nil {
 				return err
 			}
-			a, err := app.New(e.config, e.store, app.Options{Version: Version(), Offline: true, Unattended: true, Schema: schema})
+			a, err := app.New(e.config, e.store, app.Options{Version: Version(), Offline: true, Schema: schema})
 			if err != nil {
 				return Usage(err)
 			}
