@@ -126,13 +126,17 @@ func (t *task) run(e env, _ []string) error {
 	}
 	t.session = s.ID()
 
-	terminal := console.New(os.Stdin, os.Stderr)
+	terminal := console.NewLines(os.Stdin, os.Stderr)
 	var around []func(dolgo.ModelFunc) dolgo.ModelFunc
 	if t.step {
-		around = append(around, terminal.Stepper(a.Model(), s, quit))
+		debugger := &console.Debugger{Screen: terminal, Model: a.Model(), Session: s, Quit: quit}
+		if !attended {
+			debugger.Await = terminal.AwaitLine
+		}
+		around = append(around, debugger.Around)
 	}
 	agent := a.Agent(around...)
-	if agent.OnEvent = terminal.Show; t.json {
+	if agent.OnEvent = (&console.Printer{Screen: terminal}).Show; t.json {
 		agent.OnEvent = t.printJSON
 	}
 	if t.input.Type == "" && schema == nil {
@@ -142,7 +146,7 @@ func (t *task) run(e env, _ []string) error {
 	result, err := t.start(ctx, agent, s)
 	for a.Changes.Finish(s); result.Reason == dolgo.ReasonWaiting; a.Changes.Finish(s) {
 		// An interrupted question leaves ctx cancelled, and Resume then ends the prompt.
-		if err := terminal.Approve(ctx, a, s); err != nil && ctx.Err() == nil {
+		if err := console.Approve(ctx, terminal, a, s); err != nil && ctx.Err() == nil {
 			return err
 		}
 		result, err = agent.Resume(ctx, s)
@@ -170,7 +174,7 @@ func (t *task) start(ctx context.Context, agent dolgo.Agent, s *dolgo.Session) (
 	return agent.Run(ctx, s, t.input.Text, t.input.Images...)
 }
 
-func (t *task) finish(terminal *console.Console, result dolgo.Result, err error) error {
+func (t *task) finish(terminal console.Screen, result dolgo.Result, err error) error {
 	if _, ran := errors.AsType[*dolgo.StopError](err); err != nil && !ran {
 		return err
 	}
@@ -178,7 +182,7 @@ func (t *task) finish(terminal *console.Console, result dolgo.Result, err error)
 		t.printJSON(dolgo.Event{Type: dolgo.EventResult, Result: &result})
 	}
 	if !t.json || err != nil {
-		terminal.Summary(result)
+		console.Summary(terminal, result)
 	}
 	switch result.Reason {
 	case dolgo.ReasonDone:

@@ -1,0 +1,5 @@
+package words
+
+import "sync"
+
+var korean = sync.OnceValue(func() map[string]string { return map[string]string{} })
