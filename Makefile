@@ -1,0 +1,40 @@
+export CGO_ENABLED := 0
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+
+.PHONY: build demo test test-model race lint cluster bench package
+
+build: ## bin/dolgo
+	go build -o bin/dolgo ./cmd/dolgo
+
+demo: build ## the typo task, on your key's provider or on a local model
+	scripts/demo
+
+test: ## every test that needs no model
+	scripts/install-tools test
+	go test -timeout 15m ./...
+
+test-model: ## the tests against a real local model server
+	scripts/local-model --test go test -count 1 -p 1 -run 'RealModel|Local' ./provider ./window ./cmd/dolgo
+
+race: ## the quick tests under the race detector, which needs a C compiler
+	CGO_ENABLED=1 go test -race -short -timeout 30m ./...
+
+lint: ## linters and type checkers
+	scripts/install-tools lint
+	golangci-lint run ./...
+	GOOS=darwin go build ./...
+	GOOS=windows go build ./...
+	.tools/node_modules/.bin/tsc -p server/page
+	.tools/venv/bin/ruff check --no-cache .
+	.tools/venv/bin/mypy --strict --ignore-missing-imports --cache-dir .tools/mypy scripts/*.py
+	.tools/venv/bin/shellcheck $$(git grep -l '^#!/usr/bin/env bash')
+
+cluster: ## PostgreSQL, Temporal and two nodes on loopback
+	scripts/cluster
+
+bench: ## dolgo beside its peers
+	bench/run
+
+package: ## archives and a Debian package in dist/
+	scripts/install-tools package
+	goreleaser release --snapshot --clean
