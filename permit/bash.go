@@ -46,12 +46,17 @@ func (g *Gate) judgeShell(ctx context.Context, s settings, raw json.RawMessage) 
 	if rule := h.forbiddenBy(); rule != "" {
 		return forbidden(rule)
 	}
-	if s.allow.of(shell.Name).find(func(r rule) bool { return r.spellsOut(args.Command) }) != "" {
+	danger := h.danger(ctx)
+	switch {
+	case s.allow.of(shell.Name).find(func(r rule) bool { return r.spellsOut(args.Command) }) != "":
 		r.Decision = allow().Decision
-	} else if danger := h.danger(ctx); danger != "" {
+	case danger != "":
 		r.Decision, r.once = ask(strings.TrimSpace(r.Reason+" "+danger), exactRule(args.Command)).Decision, true
-	} else if r.Verdict == dolgo.Ask {
+	case r.Verdict == dolgo.Ask:
 		r.Decision = h.byRules(r.Reason, args.Command).Decision
+	}
+	if r.confinement == sandbox.Workspace && (danger != "" || s.mode == Full) { // it runs only with the user's consent
+		r.confinement = sandbox.Destructive
 	}
 	return r
 }

@@ -46,6 +46,9 @@ func (h *hearing) danger(ctx context.Context) string {
 			if i := slices.IndexFunc(paths, h.isPrecious); recursive && i >= 0 {
 				return "It deletes " + text.Line(paths[i], 200) + " recursively, which is outside the workspace, or all of it, or its repository."
 			}
+			if !known && (slices.Contains(removers, c.name()) || c.name() == "truncate") { // it could be anything
+				paths, _ = filepath.Glob(filepath.Join(escape(h.policy.Workspace(), "*?["), "*"))
+			}
 			doomed = append(doomed, paths...)
 		}
 	}
@@ -55,7 +58,7 @@ func (h *hearing) danger(ctx context.Context) string {
 		}
 	}
 	if reason := h.uncovered(doomed); reason != "" {
-		return "It destroys what undo cannot bring back (" + reason + ")."
+		return "It may destroy what undo cannot bring back (" + reason + ")."
 	}
 	return ""
 }
@@ -155,6 +158,7 @@ func (h *hearing) uncovered(paths []string) string {
 	if h.Uncovered == nil || h.settings.mode == Full || h.confinement == sandbox.ReadOnly {
 		return ""
 	}
+	paths = slices.Compact(slices.Sorted(slices.Values(paths)))
 	root, reasons := h.policy.Workspace(), map[string]string{}
 	var check func(abs string) string
 	check = func(abs string) string {

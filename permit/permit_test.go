@@ -121,7 +121,7 @@ func TestIsolatedCommandsNeverLeave(t *testing.T) {
 	p.Isolated = true
 	g := gate(t, sandboxtest.Open(t, p), Full, "bash")
 	want(t, g, true, "deny", "ls")
-	if confinement, err := g.Confine(t.Context(), bash("ls", false)); err != nil || confinement != sandbox.Workspace {
+	if confinement, err := g.Confine(t.Context(), bash("ls", false)); err != nil || confinement == sandbox.Unconfined {
 		t.Error(confinement, err)
 	}
 }
@@ -242,7 +242,7 @@ func TestWhatUndoDoesNotCoverAsks(t *testing.T) {
 		return ""
 	}
 	want(t, g, false, "ask", "rm data/big.db", "rm -rf data", "rm -rf *", "cd data && : > big.db", "truncate -s 0 data/*", "cp main.go data/big.db", "cp sub/big.db data", "mv data /tmp/x",
-		"dd of=data/big.db", "ls | tee data/big.db", "sed -i 1d data/big.db", "find . -name '*.db' -delete", "rm a b c d e data/big.db")
+		"dd of=data/big.db", "ls | tee data/big.db", "sed -i 1d data/big.db", "find . -name '*.db' -delete", "rm a b c d e data/big.db", "for f in data/*; do rm $f; done")
 	want(t, g, false, "allow", "rm -rf node_modules build", "ls >> data/big.db", "cp data/big.db copy", "cp main.go data", "ls > data/new", "find . -name '*.pyc' -delete", "rm -rf [bnsm]*")
 	if d := g.of(call("write_file", `{"path":"data/big.db"}`)); d.Verdict != dolgo.Ask || !strings.Contains(d.Reason, "too big") {
 		t.Error(d)

@@ -73,7 +73,7 @@ func (at *place) startBubblewrap(spec Spec, mounts []mount) (*Command, error) {
 	reserved, env := new(reservation), slices.Concat(at.env, spec.Env)
 	if spec.Confinement != ReadOnly {
 		var err error
-		if reserved, err = reserve(at.root); err != nil {
+		if reserved, err = at.reserve(); err != nil {
 			return nil, err
 		}
 	}

@@ -55,11 +55,18 @@ func (s *Sandbox) Start(ctx context.Context, spec Spec) (*Command, error) {
 	}
 	now := time.Now()
 	_ = os.Chtimes(at.private, now, now) // keeps it from being pruned
-	var mounts []mount
-	if runtime.GOOS == "linux" {
-		mounts = slices.Concat(workspaceMounts(at, found), s.indexMounts(ctx, at, found.envFiles))
+	kept := at.protected
+	if s.Irreplaceable != nil && spec.Confinement == Workspace {
+		kept = slices.Concat(kept, s.Irreplaceable())
 	}
-	return at.start(spec, mounts)
+	if runtime.GOOS != "linux" {
+		return at.start(spec, at.readOnly(kept))
+	}
+	mounts := slices.Concat(at.readOnly(slices.Concat(kept, found.protected)), s.indexMounts(ctx, at, found.envFiles))
+	for _, path := range found.envFiles {
+		mounts = append(mounts, mount{path: path, access: masked})
+	}
+	return at.start(spec, append(mounts, at.pins()...))
 }
 
 func (s *Sandbox) startUnconfined(spec Spec) (*Command, error) {
@@ -86,7 +93,7 @@ func (at *place) start(spec Spec, mounts []mount) (*Command, error) {
 	if runtime.GOOS == "linux" {
 		return at.startBubblewrap(spec, mounts)
 	}
-	profile, err := at.seatbelt(spec.Confinement)
+	profile, err := at.seatbelt(spec.Confinement, mounts)
 	if err != nil {
 		return nil, err
 	}
@@ -136,8 +143,8 @@ func (c *Command) Status() int {
 	return c.status
 }
 
-// Renamed waits for the script and lists the read-only names that it created in the workspace's top
-// folder. Each now has the ending ".blocked", so that nothing obeys it.
+// Renamed waits for the script and lists the read-only names that it created.
+// Each now has the ending ".blocked", so that nothing obeys it.
 func (c *Command) Renamed() []string {
 	<-c.exited
 	return c.renamed

@@ -22,7 +22,7 @@ const passed = `PATH USER LOGNAME SHELL TZ LANG LANGUAGE LC_ALL LC_CTYPE LC_COLL
 // ownCaches are sent to the sandbox's cache folder, which no tool outside it reads.
 var ownCaches = []string{
 	"XDG_CACHE_HOME", "GOCACHE", "GOLANGCI_LINT_CACHE", "STATICCHECK_CACHE", "npm_config_cache",
-	"PIP_CACHE_DIR", "UV_CACHE_DIR", "CCACHE_DIR", "CLANG_MODULE_CACHE_PATH",
+	"PIP_CACHE_DIR", "UV_CACHE_DIR", "CCACHE_DIR", "CLANG_MODULE_CACHE_PATH", "xcrun_db",
 }
 
 // downloads stay where the user's tools put them, read-only, although the cache folder is moved.

@@ -63,9 +63,14 @@ func gitPaths(root, home string) []string {
 		for line := range strings.Lines(smallFile(config)) {
 			key, value, _ := strings.Cut(line, "=")
 			value = strings.Trim(value, " \t\r\n\"")
+			if rest, ok := strings.CutPrefix(value, "~/"); ok {
+				value = filepath.Join(home, rest)
+			}
 			switch strings.ToLower(strings.TrimSpace(key)) {
 			case "hookspath", "fsmonitor":
-				paths = append(paths, resolveFrom(repo.top, value))
+				if value != "true" && value != "false" {
+					paths = append(paths, resolveFrom(repo.top, value))
+				}
 			case "path":
 				paths = append(paths, resolveFrom(filepath.Dir(config), value))
 			}

@@ -13,7 +13,8 @@ type access int
 
 // Of two mounts on one path, the later access in this list wins.
 const (
-	special access = iota // /dev and /proc
+	pinned  access = iota // writable where it would be anyway, but not to be renamed
+	special               // /dev and /proc
 	scratch               // writable, but not what the host has there
 	hidden
 	writable
@@ -94,14 +95,24 @@ func sockets() (paths []string) {
 	return found
 }
 
-func workspaceMounts(at *place, found findings) (mounts []mount) {
-	for _, path := range found.envFiles {
-		mounts = append(mounts, mount{path: path, access: masked})
-	}
-	for _, path := range slices.Concat(found.protected, at.protected) {
+// readOnly makes paths in the workspace read-only.
+func (at *place) readOnly(paths []string) (mounts []mount) {
+	for _, path := range paths {
 		// A link may lead anywhere, and must not bring its target into view.
 		if path = Real(path); Within(at.root, path) && longestHolder(at.hidden, path) <= len(at.root) {
 			mounts = append(mounts, mount{path: path, access: readable})
+		}
+	}
+	return mounts
+}
+
+// pins keep the folders above a hook or the like from being moved aside and made anew.
+func (at *place) pins() (mounts []mount) {
+	for _, path := range at.protected {
+		for dir := filepath.Dir(path); len(dir) > len(at.root); dir = filepath.Dir(dir) {
+			if Real(dir) == dir {
+				mounts = append(mounts, mount{path: dir, access: pinned})
+			}
 		}
 	}
 	return mounts
@@ -125,6 +136,12 @@ func arrange(mounts []mount) []mount {
 		}
 		if m.access == masked {
 			m.access = hidden
+		}
+		if m.access == pinned {
+			if around.access != writable {
+				continue
+			}
+			m.access = writable
 		}
 		shown := around.access == readable || around.access == writable
 		needless := m.access == hidden && !shown || m.access == readable && around.access == readable && m.source == ""

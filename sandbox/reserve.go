@@ -27,16 +27,16 @@ type reservation struct {
 	since        time.Time
 }
 
-func reserve(root string) (*reservation, error) {
+func (at *place) reserve() (*reservation, error) {
 	r := &reservation{since: time.Now()}
-	for _, name := range protectedNames {
-		path := filepath.Join(root, name)
-		if name == ".git" || name == ".dolgo" {
-			if err := r.hold(path); err != nil {
-				r.release()
-				return nil, err
-			}
-		} else if !exists(path) {
+	for _, name := range []string{".git", ".dolgo"} {
+		if err := r.hold(filepath.Join(at.root, name)); err != nil {
+			r.release()
+			return nil, err
+		}
+	}
+	for _, path := range at.protected {
+		if !exists(path) {
 			r.absent = append(r.absent, path)
 		}
 	}
@@ -97,7 +97,7 @@ func (r *reservation) disarm() (names []string) {
 		return nil
 	}
 	for _, path := range r.absent {
-		if !exists(path) {
+		if dir := filepath.Dir(path); !exists(path) || Real(dir) != dir { // a link could lead to the user's own
 			continue
 		}
 		harmless := path + ".blocked"

@@ -28,9 +28,10 @@ type Confinement int
 
 // The zero Confinement is the usual one.
 const (
-	Workspace  Confinement = iota // in the sandbox, with the workspace writable
-	ReadOnly                      // in the sandbox, with the workspace read-only
-	Unconfined                    // outside the sandbox, with all the user's rights
+	Workspace   Confinement = iota // in the sandbox, with the workspace writable
+	ReadOnly                       // in the sandbox, with the workspace read-only
+	Unconfined                     // outside the sandbox, with all the user's rights
+	Destructive                    // as Workspace, but [Sandbox.Irreplaceable] is writable too
 )
 
 // ErrClosed is returned by a [Sandbox] that was closed.
@@ -39,6 +40,10 @@ var ErrClosed = errors.New("the sandbox is closed")
 // A Sandbox runs commands under a [Policy]. They share a temp folder and a loopback network. It is
 // safe for concurrent use.
 type Sandbox struct {
+	// Irreplaceable, if set before the first command, lists the absolute paths in the workspace that
+	// undo could not bring back. They are read-only, since a script need not name what it destroys.
+	Irreplaceable func() []string
+
 	policy  *Policy
 	scanner scanner
 

@@ -60,20 +60,20 @@ func mustFail(t *testing.T, box *sandbox.Sandbox, scripts ...string) {
 
 func TestWritesStayInTheWorkspace(t *testing.T) {
 	sandboxtest.Need(t, "git")
-	p := sandboxtest.Policy(t, map[string]string{".vscode/tasks.json": "{}", "hooks/pre-commit": ""})
-	sandboxtest.Host(t, p.Root, "git init -q; git config core.hooksPath hooks; git init -q nested")
+	p := sandboxtest.Policy(t, map[string]string{".vscode/tasks.json": "{}", "tools/hooks/pre-commit": ""})
+	sandboxtest.Host(t, p.Root, "git init -q; git config core.hooksPath tools/hooks; git init -q nested")
 	box := sandboxtest.Open(t, p)
-	mustRun(t, box, `echo a > a; echo kept > /tmp/t; mkdir -p $GOCACHE; touch $GOCACHE/x`)
+	mustRun(t, box, `set -e; touch tools/x; echo a > a; echo kept > /tmp/t; mkdir -p $GOCACHE; touch $GOCACHE/x`)
 	if out := mustRun(t, box, "cat a $TMPDIR/t"); out != "a\nkept\n" {
 		t.Error(out)
 	}
-	mustFail(t, box, "touch ~/x", "touch ~/.cache/x", "touch .git/x", "mv .git g", "touch nested/.git/x", "touch hooks/pre-commit",
+	mustFail(t, box, "touch ~/x", "touch ~/.cache/x", "touch .git/x", "mv .git g", "touch nested/.git/x", "touch tools/hooks/pre-commit", "mv tools t",
 		"touch .vscode/tasks.json", "mkdir -p .dolgo && touch .dolgo/config.toml", "touch "+p.OutputDir()+"/x")
 	run(t, box, "touch ../beside")
 	if _, err := os.Stat(p.Root + "/../beside"); err == nil {
 		t.Error("a file was made beside the workspace")
 	}
-	if c, _ := start(t, box, sandbox.ReadOnly, "touch b"); c.Status() == 0 {
+	if c, _ := start(t, box, sandbox.ReadOnly, "touch b || touch tools/b"); c.Status() == 0 {
 		t.Error("a read-only workspace was written")
 	}
 }

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"unicode"
@@ -13,8 +14,12 @@ import (
 const seatbeltBase = `(version 1)
 (deny default)
 (allow process-exec process-fork sysctl-read ipc-posix-sem ipc-posix-shm pseudo-tty)
-(deny sysctl-read (sysctl-name-prefix "kern.procargs"))
+(allow file-map-executable)
+(allow system-socket (socket-domain AF_UNIX))
 (allow signal (target same-sandbox))
+; It takes both denials to hide the environment of other processes.
+(deny sysctl-read (sysctl-name-prefix "kern.procargs") (sysctl-name-prefix "kern.proc."))
+(deny process-info*)
 (allow process-info* (target same-sandbox))
 (allow iokit-open (iokit-registry-entry-class "RootDomainUserClient"))
 (allow mach-lookup
@@ -24,6 +29,8 @@ const seatbeltBase = `(version 1)
 (allow file-read* file-write-data file-ioctl
   (literal "/dev/null") (literal "/dev/zero") (literal "/dev/random") (literal "/dev/urandom")
   (literal "/dev/dtracehelper") (literal "/dev/ptmx") (subpath "/dev/fd"))
+; Apple's bash keeps here-documents there, whatever TMPDIR says.
+(allow file-read* file-write* (regex #"^/private/(var/)?tmp/sh-thd"))
 `
 
 // seatbeltShared adds the rest of the file system, and loopback, which on macOS is the host's.
@@ -41,8 +48,8 @@ const seatbeltIsolated = `(allow file-read* (literal "/")
 `
 
 // seatbelt returns the profile for sandbox-exec. Of the rules that match, the last one holds.
-func (at *place) seatbelt(confinement Confinement) (string, error) {
-	mounts := []mount{{path: at.root, access: writable}, {path: at.temp, access: writable}, {path: at.cache, access: writable}}
+func (at *place) seatbelt(confinement Confinement, readOnly []mount) (string, error) {
+	mounts := append([]mount{{path: at.root, access: writable}, {path: at.temp, access: writable}, {path: at.cache, access: writable}}, readOnly...)
 	if confinement == ReadOnly {
 		mounts[0].access = readable
 	}
@@ -53,10 +60,8 @@ func (at *place) seatbelt(confinement Confinement) (string, error) {
 	for _, path := range secret {
 		mounts = append(mounts, mount{path: path, access: hidden})
 	}
-	for _, path := range slices.Concat(at.readable, at.protected) {
-		if !Within(at.root, path) || longestHolder(at.hidden, path) <= len(at.root) {
-			mounts = append(mounts, mount{path: path, access: readable})
-		}
+	for _, path := range at.readable {
+		mounts = append(mounts, mount{path: path, access: readable})
 	}
 	slices.SortStableFunc(mounts, func(a, b mount) int {
 		return cmp.Or(cmp.Compare(len(a.path), len(b.path)), cmp.Compare(a.access, b.access))
@@ -77,6 +82,12 @@ func (at *place) seatbelt(confinement Confinement) (string, error) {
 		}
 		fmt.Fprintf(&rules, format+"\n", m.path)
 	}
+	// Rules go by path, so what they guard must not be moved with a folder above it.
+	for _, m := range mounts {
+		for dir := filepath.Dir(m.path); len(dir) > len(at.root) && Within(at.root, dir); dir = filepath.Dir(dir) {
+			fmt.Fprintf(&rules, "(deny file-write-unlink (literal \"%s\"))\n", dir)
+		}
+	}
 
 	outsidePackages := fmt.Sprintf(`(subpath "%s") (require-not (regex #"/(%s)/"))`, at.root, strings.Join(packageFolders, "|"))
 	for _, name := range protectedNames {
@@ -87,7 +98,7 @@ func (at *place) seatbelt(confinement Confinement) (string, error) {
 		anyCase(".env"), strings.ReplaceAll(strings.Join(envTemplates, "|"), ".", `\.`))
 	fmt.Fprintf(&rules, "(deny file-read-data (require-all (require-not (subpath \"%s\")) %s))\n", at.temp, envFile)
 	fmt.Fprintf(&rules, "(deny file-write* (require-all %s %s))\n", outsidePackages, envFile)
-	fmt.Fprintf(&rules, "(allow network-bind network-inbound network-outbound (subpath \"%s\"))\n", at.temp)
+	fmt.Fprintf(&rules, `(allow network-bind (local unix-socket (subpath "%[1]s")))(allow network-outbound (remote unix-socket (subpath "%[1]s")))`, at.temp)
 	return profile + rules.String(), nil
 }
 

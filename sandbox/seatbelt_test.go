@@ -13,7 +13,7 @@ func TestSeatbeltProfile(t *testing.T) {
 		layout: &layout{root: "/Users/u/내 작업", hidden: []string{"/Users/u/.ssh", "/Users/u/c"}, readable: []string{"/Users/u/c/w/output"}},
 		temp:   "/Users/u/c/w/tmp", cache: "/Users/u/c/w/cache",
 	}
-	profile, err := at.seatbelt(Workspace)
+	profile, err := at.seatbelt(Workspace, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -34,12 +34,12 @@ func TestSeatbeltProfile(t *testing.T) {
 	}
 
 	at.isolated = true
-	if profile, _ := at.seatbelt(ReadOnly); strings.Contains(profile, "localhost") || strings.Contains(profile, "(allow file-read*)") ||
+	if profile, _ := at.seatbelt(ReadOnly, nil); strings.Contains(profile, "localhost") || strings.Contains(profile, "(allow file-read*)") ||
 		!strings.Contains(profile, `(deny file-write* (subpath "/Users/u/내 작업"))`) {
 		t.Errorf("isolated and read-only:\n%s", profile)
 	}
 	at.root = `/a")(allow default)("`
-	if _, err := at.seatbelt(Workspace); err == nil {
+	if _, err := at.seatbelt(Workspace, nil); err == nil {
 		t.Error("a quote in a path was accepted")
 	}
 }

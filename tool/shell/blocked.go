@@ -27,11 +27,12 @@ func looksBlocked(output string, status int) bool {
 
 func (s *Shell) blockedNote(confinement sandbox.Confinement) string {
 	const limits = "the sandbox may have blocked this: it has no outside network, hides secrets, and "
+	const writes = "writes only to $TMPDIR and the workspace, except .git and data too big for undo"
 	switch {
 	case confinement == sandbox.ReadOnly:
 		return limits + "in read-only mode the workspace cannot be changed"
 	case s.Confine == nil || s.Sandbox.Policy().Isolated:
-		return limits + "writes only to the workspace (not .git) and $TMPDIR"
+		return limits + writes
 	}
-	return limits + "writes only to the workspace (not .git) and $TMPDIR. If the task needs more, run it again with escalate"
+	return limits + writes + ". If the task needs more, run it again with escalate"
 }

@@ -161,6 +161,9 @@ func (s *Shell) report(j *job, output string, notes ...string) dolgo.Output {
 	if status != 0 {
 		notes = append(notes, fmt.Sprintf("exit status %d", status))
 	}
+	if strings.Contains(output, ": no such job") || strings.Contains(output, ") - No such process") {
+		notes = append(notes, "each call has a shell of its own; to stop a job, send `kill %1` as the whole command")
+	}
 	renamed := j.command.Renamed()
 	if len(renamed) > 0 {
 		notes = append(notes, fmt.Sprintf("the sandbox does not let commands create %s: renamed with the ending .blocked", strings.Join(renamed, ", ")))

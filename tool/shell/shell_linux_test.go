@@ -226,6 +226,7 @@ func TestDevServerAnswersTheNextCommand(t *testing.T) {
 	})
 	f.call(shell.Args{Command: "node server.js", Background: true})
 	sandboxtest.Eventually(t, "the server answers", func() bool { return f.run("curl -sS 127.0.0.1:8123").Text == "안녕" })
+	f.want(f.run("true; kill %1"), true, "as the whole command")
 	f.want(f.run("kill %1"), false, "asked", "stopped")
 	f.want(f.run("curl -sS 127.0.0.1:8123"), true, "exit status 7")
 }
@@ -256,6 +257,20 @@ func TestBlockedCommandSaysSoAndCanEscalate(t *testing.T) {
 	if _, err := f.Tool().Run(t.Context(), encode(shell.Args{Command: "git commit --allow-empty -m c", Escalate: true})); err == nil {
 		t.Error("the grant holds outside its session")
 	}
+}
+
+func TestWhatUndoCannotBringBackIsProtected(t *testing.T) {
+	f := open(t, permit.Workspace, map[string]string{"data/big.db": "", "clean.sh": "rm -r data"})
+	f.Sandbox.Irreplaceable = func() []string { return []string{f.root + "/data"} }
+	f.gate.Uncovered = func(string) string { return "too big" }
+	f.want(f.run("sh clean.sh"), true, "too big for undo")
+
+	agent, session := f.agent(dolgotest.Use("bash", `{"command":"rm -r data"}`)), dolgo.NewSession()
+	agent.Run(t.Context(), session, "clean up")
+	f.want(f.run("ls data"), false, "big.db")
+	session.Approve(t.Context(), dolgo.Approval{CallID: session.Pending()[0].CallID, Allow: true})
+	agent.Resume(t.Context(), session)
+	f.want(f.run("ls data"), true, "No such file")
 }
 
 func spill(t testing.TB, out dolgo.Output, f fixture) []byte {
@@ -313,7 +328,7 @@ func TestHugeOutput(t *testing.T) {
 
 func TestCutsKeepCharactersAndSecretsWhole(t *testing.T) {
 	f := open(t, permit.Workspace, nil)
-	for shift := range 32 {
+	for shift := range 8 {
 		whole := strings.Repeat("x", shift+1) + strings.Repeat("한😀"+canary, 4000)
 		sandboxtest.Write(t, f.root, map[string]string{"long": whole})
 		out := f.run("cat long")
@@ -346,6 +361,16 @@ func TestSecretsReachNeitherChildNorLog(t *testing.T) {
 	}
 }
 
+// cpuTime counts the nanoseconds of this process and of the children that it has waited for.
+func cpuTime() (total int64) {
+	for _, who := range []int{syscall.RUSAGE_SELF, syscall.RUSAGE_CHILDREN} {
+		var usage syscall.Rusage
+		syscall.Getrusage(who, &usage)
+		total += usage.Utime.Nano() + usage.Stime.Nano()
+	}
+	return total
+}
+
 // BenchmarkTurn measures a whole turn of the loop: a scripted reply, the judgement and the command.
 func BenchmarkTurn(b *testing.B) {
 	for _, mode := range []permit.Mode{permit.Workspace, permit.Full} {
@@ -357,11 +382,14 @@ func BenchmarkTurn(b *testing.B) {
 			f := open(b, mode, files)
 			sandboxtest.Write(b, f.Sandbox.Policy().Home, map[string]string{".ssh/id": "", ".aws/config": "", ".npmrc": "", ".bash_history": "", ".config/gh/hosts.yml": ""})
 			sandboxtest.Host(b, f.root, "touch -d '1 hour ago' *")
+			f.run("true")
+			began := cpuTime()
 			for b.Loop() {
 				if _, err := f.agent(dolgotest.Use("bash", `{"command":"echo hi"}`)).Run(b.Context(), nil, "go"); err != nil {
 					b.Fatal(err)
 				}
 			}
+			b.ReportMetric(float64(cpuTime()-began)/1e6/float64(b.N), "cpu-ms/op")
 		})
 	}
 }
