@@ -151,30 +151,3 @@ func (h *hearing) isPrecious(abs string) bool {
 	_, err = os.Lstat(filepath.Join(temp, top))
 	return err == nil
 }
-
-// uncovered returns the reason why destroying one of some paths could not be undone.
-func (h *hearing) uncovered(paths []string) string {
-	const few = 4
-	if h.Uncovered == nil || h.settings.mode == Full || h.confinement == sandbox.ReadOnly {
-		return ""
-	}
-	paths = slices.Compact(slices.Sorted(slices.Values(paths)))
-	root, reasons := h.policy.Workspace(), map[string]string{}
-	var check func(abs string) string
-	check = func(abs string) string {
-		reason, asked := reasons[abs]
-		// One answer for a folder spares those for all that is in it.
-		if parent := filepath.Dir(abs); !asked && (len(paths) <= few || len(parent) <= len(root) || check(parent) != "") {
-			reason = h.Uncovered(abs)
-		}
-		reasons[abs] = reason
-		return reason
-	}
-	for _, abs := range paths {
-		guarded := h.confinement != sandbox.Unconfined && (h.policy.Hides(abs) || h.policy.Protects(abs))
-		if _, err := os.Lstat(abs); err == nil && sandbox.Within(root, abs) && !guarded && check(abs) != "" {
-			return reasons[abs]
-		}
-	}
-	return ""
-}

@@ -31,6 +31,7 @@ type Gate struct {
 	// would let them through.
 	Unattended bool
 	// Uncovered, if set, says why destroying an absolute path could not be undone, or returns "".
+	// What is [sandbox.Policy.Rebuildable] goes without a question all the same.
 	Uncovered func(absPath string) (reason string)
 
 	mu sync.Mutex
@@ -219,7 +220,7 @@ func (g *Gate) judgeFile(s settings, tool, name string) ruling {
 		return ask("It changes "+rel+".", pathRule(tool, rel))
 	}
 	// What an edit replaces stands in its call, so only a whole new text can lose something.
-	if _, err := os.Lstat(path.Abs); err == nil && tool == "write_file" && g.Uncovered != nil {
+	if _, err := os.Lstat(path.Abs); err == nil && tool == "write_file" && g.Uncovered != nil && !policy.Rebuildable(path.Abs) {
 		if reason := g.Uncovered(path.Abs); reason != "" {
 			return ask("It overwrites what undo cannot bring back ("+reason+").", pathRule(tool, rel))
 		}

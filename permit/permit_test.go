@@ -234,16 +234,19 @@ func TestDiscardingWorkAsks(t *testing.T) {
 
 func TestWhatUndoDoesNotCoverAsks(t *testing.T) {
 	g := gate(t, scratch(t), Workspace)
-	big := filepath.Join(g.Sandbox.Policy().Root, "data/big.db")
+	root := g.Sandbox.Policy().Root
+	sandboxtest.Write(t, root, map[string]string{"sub/node_modules/p/i.js": "", "server": "\x7fELF", "clone/.git/HEAD": ""})
 	g.Uncovered = func(abs string) string {
-		if sandbox.Within(abs, big) {
-			return "too big"
+		for _, gap := range []string{"data/big.db", "node_modules", "sub/node_modules", "build", "server", "clone/.git", ".git", ".env"} {
+			if gap = filepath.Join(root, gap); sandbox.Within(abs, gap) || sandbox.Within(gap, abs) {
+				return "too big"
+			}
 		}
 		return ""
 	}
-	want(t, g, false, "ask", "rm data/big.db", "rm -rf data", "rm -rf *", "cd data && : > big.db", "truncate -s 0 data/*", "cp main.go data/big.db", "cp sub/big.db data", "mv data /tmp/x",
+	want(t, g, false, "ask", "rm -rf clone", "rm data/big.db", "rm -rf data", "rm -rf *", "cd data && : > big.db", "truncate -s 0 data/*", "cp main.go data/big.db", "cp sub/big.db data", "mv data /tmp/x",
 		"dd of=data/big.db", "ls | tee data/big.db", "sed -i 1d data/big.db", "find . -name '*.db' -delete", "rm a b c d e data/big.db", "for f in data/*; do rm $f; done")
-	want(t, g, false, "allow", "rm -rf node_modules build", "ls >> data/big.db", "cp data/big.db copy", "cp main.go data", "ls > data/new", "find . -name '*.pyc' -delete", "rm -rf [bnsm]*")
+	want(t, g, false, "allow", "rm -rf node_modules build", "rm -rf sub server", "ls >> data/big.db", "cp data/big.db copy", "cp main.go data", "ls > data/new", "find . -name '*.pyc' -delete", "rm -rf [bnsm]*")
 	if d := g.of(call("write_file", `{"path":"data/big.db"}`)); d.Verdict != dolgo.Ask || !strings.Contains(d.Reason, "too big") {
 		t.Error(d)
 	}

@@ -41,7 +41,8 @@ var ErrClosed = errors.New("the sandbox is closed")
 // safe for concurrent use.
 type Sandbox struct {
 	// Irreplaceable, if set before the first command, lists the absolute paths in the workspace that
-	// undo could not bring back. They are read-only, since a script need not name what it destroys.
+	// undo could not bring back. Unless they are [Policy.Rebuildable] they are read-only, since a
+	// script need not name what it destroys.
 	Irreplaceable func() []string
 
 	policy  *Policy

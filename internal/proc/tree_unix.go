@@ -74,6 +74,15 @@ func (t *tree) members() (ids []int) {
 	if t.ended {
 		return nil
 	}
+	// A member that forks and exits during the search hides its child from it, but not from the group.
+	if ids = t.search(); len(ids) == 0 && syscall.Kill(-t.leader, 0) == nil {
+		ids = t.search()
+	}
+	t.ended = len(ids) == 0
+	return ids
+}
+
+func (t *tree) search() (ids []int) {
 	children := map[int][]process{}
 	var found []process
 	for _, p := range t.candidates() {
@@ -100,7 +109,7 @@ func (t *tree) signal(sig syscall.Signal) {
 	// The table is read first, while parents are still there to be followed. An error means that
 	// the process is gone.
 	members := t.members()
-	_ = syscall.Kill(-t.leader, sig)
+	_ = syscall.Kill(-t.leader, sig) // also where the table cannot be read
 	for _, id := range members {
 		if group, err := syscall.Getpgid(id); err == nil && group != t.leader {
 			_ = syscall.Kill(id, sig)
@@ -109,9 +118,6 @@ func (t *tree) signal(sig syscall.Signal) {
 }
 
 func (t *tree) release() {
-	t.mu.Lock()
-	t.ended = true
-	t.mu.Unlock()
 	// These fail only if someone has killed the watchdog.
 	_, _ = t.dismiss.WriteString("\n")
 	_ = t.dismiss.Close()
