@@ -16,7 +16,7 @@ import (
 // In a large workspace, the questions about one command share a snapshot.
 const (
 	largeEntries = 2000
-	largeFreshly = time.Second
+	freshFor     = time.Second
 )
 
 // Uncovered says why destroying the file or folder at an absolute path could not be taken back.
@@ -43,11 +43,27 @@ func (t *Tracker) Uncovered(abs string) (reason string) {
 	return ""
 }
 
-func (t *Tracker) recent() (*snapshot, error) {
+// Irreplaceable lists, by absolute path, the data that the latest snapshot left out for its size.
+// It takes no snapshot itself, so it is for use inside [Tracker.Around].
+func (t *Tracker) Irreplaceable() (paths []string) {
+	if last := t.latest(); last != nil {
+		for i := range last.entries {
+			if e := &last.entries[i]; e.gap == gapIgnored || e.gap == gapBigFile || e.gap == gapMoved {
+				paths = append(paths, t.abs(e.path))
+			}
+		}
+	}
+	return paths
+}
+
+func (t *Tracker) latest() *snapshot {
 	t.scanning.Lock()
-	last := t.last
-	t.scanning.Unlock()
-	if last != nil && len(last.entries) > largeEntries && time.Since(last.taken) < largeFreshly {
+	defer t.scanning.Unlock()
+	return t.last
+}
+
+func (t *Tracker) recent() (*snapshot, error) {
+	if last := t.latest(); last != nil && len(last.entries) > largeEntries && time.Since(last.taken) < freshFor {
 		return last, nil
 	}
 	return t.scan(context.Background())

@@ -287,6 +287,15 @@ func TestUncovered(t *testing.T) {
 	}
 }
 
+func TestIrreplaceable(t *testing.T) {
+	p := newProject(t, withGaps)
+	tracker := p.tracker()
+	p.must(tracker.Snapshot())
+	if got := strings.ReplaceAll(strings.Join(tracker.Irreplaceable(), " "), p.dir, ""); got != "/big /big.log /data" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestWhatIsNotCoveredIsReportedAndNeverDeleted(t *testing.T) {
 	p := newProject(t, withGaps)
 	p.prompt(

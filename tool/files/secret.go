@@ -7,17 +7,18 @@ import (
 	"sync"
 
 	"github.com/dolgo-agent/dolgo"
+	"github.com/dolgo-agent/dolgo/internal/secret"
 )
 
 // Results show a known secret as a mask. The model never learns the value, and neither do these
 // tools: in an edit, a mask stands for whatever word the file has in its place.
-const maskPrefix = "[secret:"
-
-var maskPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\[secret:[^\]\s]+\]`) })
+var maskPattern = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(regexp.QuoteMeta(secret.Marker) + `[^\]\s]+\]`)
+})
 
 // newMasks returns the masks in s that the file's text does not hold literally.
 func newMasks(text, s string) (masks []string) {
-	if !strings.Contains(s, maskPrefix) {
+	if !strings.Contains(s, secret.Marker) {
 		return nil
 	}
 	literal := map[string]bool{}
