@@ -146,7 +146,11 @@ func (h *hearing) byRules(why, source string) ruling {
 		if h.isGlue(c) || allowed.find(func(r rule) bool { return r.coversCommand(c.plain) || r.coversCommand(c.source) }) != "" {
 			continue
 		}
-		if rule := suggest(c); !slices.Contains(suggested, rule) {
+		rule := suggest(c)
+		if r, err := parseRule(rule); err != nil || !r.coversCommand(c.plain) { // no rule can name it, as with a carriage return
+			return ask(why, exactRule(source))
+		}
+		if !slices.Contains(suggested, rule) {
 			open, suggested = append(open, "`"+text.Line(c.source, 200)+"`"), append(suggested, rule)
 		}
 	}

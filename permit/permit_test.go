@@ -277,7 +277,7 @@ func TestUnattendedNamesTheExactAllow(t *testing.T) {
 	if d := g.of(bash("git commit -m x", true)); d.Verdict != dolgo.Deny || !strings.HasSuffix(d.Reason, "--allow 'bash(git commit *)'") {
 		t.Error(d)
 	}
-	part := rapid.SampledFrom([]string{"go", "test", "rm", "-rf", "git", "push", "-f", "cd", "sub", "&&", ";", "|", ">", "x", "*", `\*`, "'a b'", `"$X"`, "$(ls)", "A=1", "한글", "\n", "..", "sh", "-c"})
+	part := rapid.SampledFrom([]string{"go", "test", "rm", "-rf", "git", "push", "-f", "cd", "sub", "&&", ";", "|", ">", "x", "*", `\*`, "'a b'", `"$X"`, "$(ls)", "A=1", "한글", "\n", "\r", "..", "sh", "-c"})
 	rapid.Check(t, func(t *rapid.T) {
 		if err := checkSuggestion(box, strings.Join(rapid.SliceOfN(part, 1, 7).Draw(t, "parts"), " ")); err != nil {
 			t.Fatal(err)

@@ -2,6 +2,7 @@ package proc
 
 import (
 	"bytes"
+	"math"
 	"os"
 	"strconv"
 	"strings"
@@ -23,12 +24,10 @@ func (t *tree) candidates() (table []process) {
 	}
 	defer dir.Close()
 	names, _ := dir.Readdirnames(0)
-	// Ids rise until they wrap round, by 32,000 or more. In a young tree, an id a little below the
-	// leader's is therefore an older process, which spares most of the table.
-	young := time.Since(t.began) < time.Second
+	least, most := t.idRange()
 	for _, name := range names {
 		id, err := strconv.Atoi(name)
-		if err != nil || young && id < t.leader && t.leader-id < 1<<14 {
+		if err != nil || id < least || id > most {
 			continue
 		}
 		if p, live := stat(id); live && p.start >= ownStart() {
@@ -36,6 +35,16 @@ func (t *tree) candidates() (table []process) {
 		}
 	}
 	return table
+}
+
+// idRange bounds the ids of the tree's processes. Ids rise until they wrap round, which they cannot
+// do all the way within a second, so a young tree is spared most of the table.
+func (t *tree) idRange() (least, most int) {
+	latest, _ := os.ReadFile("/proc/sys/kernel/ns_last_pid")
+	if id, err := strconv.Atoi(string(bytes.TrimSpace(latest))); err == nil && id >= t.leader && time.Since(t.began) < time.Second {
+		return t.leader, id
+	}
+	return 0, math.MaxInt
 }
 
 func stat(id int) (p process, live bool) {

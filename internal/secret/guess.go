@@ -20,7 +20,7 @@ var (
 	// providers name their key PROVIDER_API_KEY.
 	providers = []string{
 		"ANTHROPIC", "OPENAI", "AZURE_OPENAI", "OPENROUTER", "DEEPSEEK", "GEMINI", "GOOGLE", "GROQ", "MISTRAL", "XAI", "TOGETHER",
-		"FIREWORKS", "CEREBRAS", "MOONSHOT", "UPSTAGE", "OLLAMA", "LLAMA", "LLAMACPP", "LMSTUDIO", "VLLM", "COMPAT", "DOLGO", "BRAVE", "TAVILY",
+		"FIREWORKS", "CEREBRAS", "MOONSHOT", "UPSTAGE", "OLLAMA", "LLAMA", "LLAMACPP", "LMSTUDIO", "VLLM", "COMPAT", "DOLGO", "BRAVE", "OPEN_METEO",
 	}
 )
 
@@ -74,7 +74,7 @@ func looksRandom(s string) bool {
 func isProviderKey(name string) bool {
 	name = strings.ToUpper(name)
 	provider, isKey := strings.CutSuffix(name, "_API_KEY")
-	return isKey && slices.Contains(providers, provider) || name == "ANTHROPIC_AUTH_TOKEN"
+	return isKey && slices.Contains(providers, provider) || name == "ANTHROPIC_AUTH_TOKEN" || name == "LM_API_TOKEN"
 }
 
 // Environ is the environment for a child process: this one's, without the keys of model providers,

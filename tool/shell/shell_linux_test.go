@@ -259,21 +259,6 @@ func TestBlockedCommandSaysSoAndCanEscalate(t *testing.T) {
 	}
 }
 
-func TestWhatUndoCannotBringBackIsProtected(t *testing.T) {
-	f := open(t, permit.Workspace, map[string]string{"data/big.db": "", "clean.sh": "rm -r data", "node_modules/a": ""})
-	f.Sandbox.Irreplaceable = func() []string { return []string{f.root + "/data", f.root + "/node_modules"} }
-	f.gate.Uncovered = func(string) string { return "too big" }
-	f.want(f.run("rm -rf node_modules && echo gone"), false, "gone")
-	f.want(f.run("sh clean.sh"), true, "too big for undo")
-
-	agent, session := f.agent(dolgotest.Use("bash", `{"command":"rm -r data"}`)), dolgo.NewSession()
-	agent.Run(t.Context(), session, "clean up")
-	f.want(f.run("ls data"), false, "big.db")
-	session.Approve(t.Context(), dolgo.Approval{CallID: session.Pending()[0].CallID, Allow: true})
-	agent.Resume(t.Context(), session)
-	f.want(f.run("ls data"), true, "No such file")
-}
-
 func spill(t testing.TB, out dolgo.Output, f fixture) []byte {
 	t.Helper()
 	name := regexp.MustCompile(` in (\S+\.txt) `).FindStringSubmatch(out.Text)

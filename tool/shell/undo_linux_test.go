@@ -1,0 +1,43 @@
+package shell_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/dolgo-agent/dolgo"
+	"github.com/dolgo-agent/dolgo/dolgotest"
+	"github.com/dolgo-agent/dolgo/internal/undo"
+	"github.com/dolgo-agent/dolgo/permit"
+)
+
+func TestWhatUndoCannotBringBackIsProtected(t *testing.T) {
+	big := strings.Repeat("x", 5<<20)
+	f := open(t, permit.Workspace, map[string]string{
+		".gitignore": "data\nnode_modules\n", "data/big.db": big, "node_modules/a": big, "old/node_modules/a": big, "clean.sh": "rm -r data",
+	})
+	changes := undo.New(t.TempDir(), f.Sandbox.Policy())
+	f.Sandbox.Irreplaceable, f.gate.Uncovered = changes.Irreplaceable, changes.Uncovered
+	bash := func(command string) dolgotest.Turn { return dolgotest.Use("bash", `{"command":"`+command+`"}`) }
+	agent := f.agent(bash("rm -rf node_modules old && echo gone"), bash("sh clean.sh"), bash("rm -r data && echo gone"))
+	agent.AroundTool = append(agent.AroundTool, changes.Around)
+	var results []dolgo.Output
+	agent.OnEvent = func(e dolgo.Event) {
+		if e.Type == dolgo.EventToolResult {
+			results = append(results, e.ToolResult.Output)
+		}
+	}
+	session := dolgo.NewSession()
+	agent.Run(t.Context(), session, "clean up")
+	if len(results) != 2 || len(session.Pending()) != 1 {
+		t.Fatal(results, session.Pending())
+	}
+	f.want(results[0], false, "gone")
+	f.want(results[1], true, "too big for undo")
+	f.want(f.run("ls data"), false, "big.db")
+
+	session.Approve(t.Context(), dolgo.Approval{CallID: session.Pending()[0].CallID, Allow: true})
+	if _, err := agent.Resume(t.Context(), session); err != nil {
+		t.Fatal(err)
+	}
+	f.want(results[2], false, "gone")
+}
