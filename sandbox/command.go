@@ -57,7 +57,7 @@ func (s *Sandbox) Start(ctx context.Context, spec Spec) (*Command, error) {
 	_ = os.Chtimes(at.private, now, now) // keeps it from being pruned
 	kept := at.protected
 	if s.Irreplaceable != nil && spec.Confinement == Workspace {
-		kept = slices.Concat(kept, slices.DeleteFunc(slices.Clone(s.Irreplaceable()), s.policy.Rebuildable))
+		kept = slices.Concat(kept, condense(slices.DeleteFunc(slices.Clone(s.Irreplaceable()), s.policy.Rebuildable)))
 	}
 	if runtime.GOOS != "linux" {
 		return at.start(spec, at.readOnly(kept))

@@ -106,6 +106,23 @@ func (at *place) readOnly(paths []string) (mounts []mount) {
 	return mounts
 }
 
+// condense replaces the deepest of very many paths by their folders, since each costs a mount.
+func condense(paths []string) []string {
+	const maxPaths = 200
+	depth := func(path string) int { return strings.Count(path, string(filepath.Separator)) }
+	for len(paths) > maxPaths {
+		deepest := depth(slices.MaxFunc(paths, func(a, b string) int { return depth(a) - depth(b) }))
+		for i, path := range paths {
+			if depth(path) == deepest {
+				paths[i] = filepath.Dir(path)
+			}
+		}
+		slices.Sort(paths)
+		paths = slices.Compact(paths)
+	}
+	return paths
+}
+
 // pins keep the folders above a hook or the like from being moved aside and made anew.
 func (at *place) pins() (mounts []mount) {
 	for _, path := range at.protected {

@@ -144,6 +144,19 @@ func TestHostListenersAreOutOfReach(t *testing.T) {
 	}
 }
 
+func TestManyIrreplaceableFiles(t *testing.T) {
+	p := sandboxtest.Policy(t, map[string]string{"audio/7.wav": ""})
+	box := sandboxtest.Open(t, p)
+	box.Irreplaceable = func() (paths []string) {
+		for i := range 5000 {
+			paths = append(paths, fmt.Sprintf("%s/audio/%d.wav", p.Root, i))
+		}
+		return paths
+	}
+	mustRun(t, box, "touch a")
+	mustFail(t, box, "rm audio/7.wav", "touch audio/new")
+}
+
 func TestIsolated(t *testing.T) {
 	p := sandboxtest.Policy(t, map[string]string{"mine": "mine"})
 	other := &sandbox.Policy{Root: p.Root + "-other", Home: p.Home, Isolated: true}

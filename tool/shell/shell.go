@@ -143,13 +143,16 @@ func (s *Shell) foreground(ctx context.Context, j *job, limit time.Duration, kee
 	if err := ctx.Err(); err != nil && !exited {
 		return dolgo.Output{Text: s.finish(j)}, err
 	}
+	if exited && j.command.Running() {
+		j.watch(ctx, j.drained, drainTime)
+	}
 	switch {
 	case !exited && keep:
 		return dolgo.Output{Text: withNotes(j.output.take(), fmt.Sprintf("running as job %%%d", s.number(j)))}, nil
 	case !exited:
 		return dolgo.Output{IsError: true, Text: withNotes(s.finish(j),
 			fmt.Sprintf("stopped after the timeout of %v; set a longer one, or background", limit))}, nil
-	case j.command.Running() && !j.watch(ctx, j.drained, drainTime) || j.command.Running():
+	case j.command.Running():
 		return s.report(j, j.output.take(), fmt.Sprintf("what it started still runs as job %%%d", s.number(j))), nil
 	}
 	return s.report(j, s.finish(j)), nil

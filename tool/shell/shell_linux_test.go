@@ -283,7 +283,8 @@ func TestHugeOutput(t *testing.T) {
 		agent.OnEvent = func(e dolgo.Event) {
 			if e.Type == dolgo.EventProgress {
 				shown = max(shown, len(e.Text))
-			} else if e.Type == dolgo.EventToolResult {
+			}
+			if e.Type == dolgo.EventToolResult {
 				out = e.ToolResult.Output
 			}
 		}
