@@ -50,6 +50,7 @@ func (a *App) openWorkspace() (err error) {
 func (a *App) newWorkspace(policy *sandbox.Policy) (*Workspace, error) {
 	c, box := a.Config, sandbox.New(policy)
 	w := &Workspace{policy: policy, Changes: Changes(c.Dirs, policy)}
+	box.Irreplaceable = w.Changes.Irreplaceable
 	w.masker = &secret.Masker{Keys: a.secrets(), Environ: os.Environ(), Dir: policy.Root}
 	w.gate = &permit.Gate{Sandbox: box, Unattended: a.options.Unattended, Uncovered: w.Changes.Uncovered}
 	w.shell = &shell.Shell{Sandbox: box, Confine: w.gate.Confine, Redact: w.masker.Redact, OnEnvFiles: w.masker.Load}
@@ -105,3 +106,6 @@ func (w *Workspace) recordChanges(tools []dolgo.Tool) func(dolgo.ToolFunc) dolgo
 		}
 	}
 }
+
+// Redact masks the known secrets in a text.
+func (w *Workspace) Redact(text string) string { return w.masker.Redact(text) }
