@@ -1,0 +1,72 @@
+package script
+
+import (
+	"bytes"
+	"cmp"
+	"net/http"
+	"strings"
+	"sync"
+
+	"github.com/dolgo-agent/dolgo/bench/job"
+)
+
+// A Script decides the replies of one run.
+type Script interface {
+	next(body []byte) (reply, error)
+	// verify says, after the run, what work was left undone.
+	verify(output string) error
+}
+
+// A Server plays a Script on the Messages and Chat Completions APIs.
+type Server struct {
+	Script Script
+
+	mu    sync.Mutex
+	fault error // the first
+}
+
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	chat := strings.HasSuffix(r.URL.Path, "/chat/completions")
+	if !chat && !strings.HasSuffix(r.URL.Path, "/messages") {
+		http.NotFound(w, r)
+		return
+	}
+	buffer := buffers.Get().(*bytes.Buffer)
+	defer buffers.Put(buffer)
+	buffer.Reset()
+	if _, err := buffer.ReadFrom(r.Body); err != nil {
+		return // the client was stopped
+	}
+
+	s.mu.Lock()
+	reply, err := s.Script.next(buffer.Bytes())
+	s.fault = cmp.Or(s.fault, err)
+	s.mu.Unlock()
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	buffer.Reset()
+	w.Header().Set("Content-Type", "text/event-stream")
+	if chat {
+		_, _ = w.Write(reply.chat(buffer.AvailableBuffer(), job.ChatModel))
+	} else {
+		_, _ = w.Write(reply.messages(buffer.AvailableBuffer(), job.Claude))
+	}
+}
+
+// Fault returns what was wrong with the first request that the script refused.
+func (s *Server) Fault() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.fault
+}
+
+// Verify says what work the client left undone, given what it printed.
+func (s *Server) Verify(output string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return cmp.Or(s.fault, s.Script.verify(output))
+}

@@ -1,0 +1,66 @@
+package script
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+const (
+	// answer ends every terminal task.
+	answer = "That is all done."
+	// summaryRequest is in Claude Code's prompt for a summary. No other client asks for one here.
+	summaryRequest = "Do NOT call any tools"
+	summaryWords   = 800
+)
+
+// A Step is one reply's calls, and what the next request must show of their results.
+type Step struct {
+	Calls []Call
+	Shows string // JSON leaves it as it is
+}
+
+// A Terminal scripts one task for a coding agent. The agent may shorten its history as it likes.
+type Terminal struct {
+	Steps []Step
+	Meter *Meter // nil leaves the requests unpriced, which keeps the server cheap
+
+	turn, requests int
+	unseen         string
+}
+
+func (t *Terminal) next(body []byte) (reply, error) {
+	t.requests++
+	r := reply{id: t.requests, deltas: words(usualDeltas), usage: usage{input: tokensIn(len(body))}}
+	if t.Meter != nil {
+		r.usage = t.Meter.charge(body)
+	}
+	if bytes.Contains(body, []byte(t.unseen)) {
+		t.unseen = ""
+	}
+	switch {
+	case bytes.Contains(body, []byte(summaryRequest)):
+		r.deltas = slices.Concat([]string{"<summary>"}, words(summaryWords), []string{"</summary>"})
+		return r, nil
+	case t.turn > len(t.Steps):
+		return r, errors.New("a request after the answer")
+	case t.unseen != "":
+		return r, fmt.Errorf("request %d lacks %q", t.requests, t.unseen)
+	}
+	if t.turn < len(t.Steps) {
+		r.calls, t.unseen = t.Steps[t.turn].Calls, t.Steps[t.turn].Shows
+	} else {
+		r.deltas = []string{answer}
+	}
+	t.turn++
+	return r, nil
+}
+
+func (t *Terminal) verify(output string) error {
+	if t.turn <= len(t.Steps) || !strings.Contains(output, answer) {
+		return fmt.Errorf("no answer after %d of %d turns", t.turn, len(t.Steps)+1)
+	}
+	return nil
+}
