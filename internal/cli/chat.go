@@ -1,9 +1,12 @@
 package cli
 
 import (
+	"os"
+
 	"github.com/spf13/cobra"
 
 	"github.com/dolgo-agent/dolgo/internal/app"
+	"github.com/dolgo-agent/dolgo/internal/console"
 	"github.com/dolgo-agent/dolgo/internal/tui"
 )
 
@@ -15,7 +18,7 @@ func chatCommand() *cobra.Command {
 		Long:  "dolgo is an agent that shows everything and loses nothing. On its own it opens a chat.",
 		Args:  cobra.NoArgs,
 		RunE: withStore(openEmbedded, func(e env, _ []string) error {
-			a, s, err := flags.open(e, app.Options{})
+			a, s, err := flags.open(e, app.Options{Unattended: !console.IsTerminal(os.Stdin)})
 			if err != nil {
 				return err
 			}
