@@ -25,6 +25,8 @@ type Notice struct {
 	// Event is what happened. Nil means "look in the store", so a Bus may leave out any event
 	// that has a Seq.
 	Event *dolgo.Event `json:"event,omitzero"`
+	// Lost is from the Bus itself, and says only that it may have lost some of the topic's notices.
+	Lost bool `json:"lost,omitzero"`
 }
 
 func eventTopic(id string) string     { return "events/" + id }

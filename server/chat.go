@@ -97,6 +97,10 @@ func (s *Server) completeChat(c call) error {
 	if err != nil {
 		return err
 	}
+	if !s.begin(&s.completions) {
+		return errDraining
+	}
+	defer s.completions.Done()
 	info := dolgo.SessionInfo{ID: chatPrefix + strings.ToLower(rand.Text()[:16]), Owner: c.user}
 	events := s.follow(info.ID, len(log))
 	defer events.stop()

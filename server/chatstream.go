@@ -83,7 +83,7 @@ func (t *transcript) advance(events []dolgo.Event, now time.Time) (time.Duration
 				t.since = now
 			}
 			t.heard.WriteString(event.Text)
-		case dolgo.EventFailure:
+		case dolgo.EventFailure, dolgo.EventRequest: // a server that dies logs no failure
 			t.heard, t.agree = strings.Builder{}, 0
 		case dolgo.EventReply:
 			if err := t.finish(event.Reply); err != nil {

@@ -33,7 +33,9 @@ func (s *Server) subscribe(topic string) *mailbox {
 		if len(m.notices) == maxBacklog {
 			m.notices, m.lost = nil, true
 		}
-		m.notices = append(m.notices, notice)
+		if m.lost = m.lost || notice.Lost; !notice.Lost {
+			m.notices = append(m.notices, notice)
+		}
 		select {
 		case m.ready <- struct{}{}:
 		default:

@@ -68,6 +68,8 @@ type Server struct {
 	mu       sync.Mutex
 	draining bool
 	runs     sync.WaitGroup
+	// completions are requests that wait for a run, and that a client cannot take up elsewhere.
+	completions sync.WaitGroup
 	// suspending ends when runs have to give up, and open when streams have to.
 	suspending, open context.Context
 	suspend, close   context.CancelFunc
@@ -125,6 +127,7 @@ func (s *Server) sweep() {
 		for _, info := range unfinished {
 			if info.Owner != "" && (quiet == 0 || time.Since(info.Updated) > quiet) {
 				s.Wake(s.suspending, info.ID)
+				s.config.Bus.Publish(interruptTopic(info.ID), Notice{Session: info.ID}) // in case a cancel's was lost
 			}
 		}
 		s.users.forgetIdle()
@@ -155,6 +158,10 @@ func (s *Server) Shutdown(ctx context.Context) error {
 	defer s.suspend()
 	inTime := context.AfterFunc(ctx, s.suspend)
 	s.runs.Wait()
+	if _, local := s.config.Waker.(*localWaker); !local { // other servers may be running theirs
+		defer context.AfterFunc(ctx, s.close)()
+		s.completions.Wait()
+	}
 	if !inTime() {
 		return ctx.Err()
 	}
@@ -167,12 +174,12 @@ func (s *Server) isDraining() bool {
 	return s.draining
 }
 
-// beginRun counts a run for Shutdown to wait for, unless that has begun.
-func (s *Server) beginRun() bool {
+// begin counts something for Shutdown to wait for, unless that has begun.
+func (s *Server) begin(counter *sync.WaitGroup) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.draining {
-		s.runs.Add(1)
+		counter.Add(1)
 	}
 	return !s.draining
 }

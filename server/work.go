@@ -39,7 +39,7 @@ func (s *Server) drive(ctx context.Context, id string, advance advance) (more bo
 	if s.config.ReadOnly {
 		return false, nil
 	}
-	if !s.beginRun() {
+	if !s.begin(&s.runs) {
 		return false, dolgo.ErrSuspend
 	}
 	defer s.runs.Done()
@@ -71,6 +71,9 @@ func (s *Server) driveSession(ctx context.Context, id string, advance advance) (
 		return false, err
 	}
 	defer s.cache.put(session)
+	if info.Seq > 0 { // the last server may have died between storing an event and telling of it
+		s.config.Bus.Publish(eventTopic(id), Notice{Session: id, Seq: info.Seq})
+	}
 
 	run := func(ctx context.Context) error {
 		for agent := s.agent(ctx, session); ; {

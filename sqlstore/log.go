@@ -25,6 +25,8 @@ func (s *Store) Append(ctx context.Context, info dolgo.SessionInfo, events []dol
 	}
 	first := events[0].Seq
 	values := append(progressValues(info), asText(info.ID), first-1)
+	committed := func() {}
+	defer func() { committed() }()
 	return s.writer.write(ctx, func(ctx context.Context, tx querier) error {
 		err := change(ctx, tx, dolgo.ErrConflict, "UPDATE sessions SET ("+progressColumns+`) =
 			($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) WHERE id = $12 AND seq = $13`, values...)
@@ -39,7 +41,12 @@ func (s *Store) Append(ctx context.Context, info dolgo.SessionInfo, events []dol
 		if err := takeFromInbox(ctx, tx, info.ID, events); err != nil {
 			return err
 		}
-		return charge(ctx, tx, info, events)
+		spend := chargeable(info, events)
+		if spend == (dolgo.Spend{}) {
+			return nil
+		}
+		committed = s.queueToCharge(info.Owner)
+		return charge(ctx, tx, info, spend)
 	})
 }
 

@@ -3,6 +3,7 @@ package sqlstore
 import (
 	"context"
 	"database/sql"
+	"hash/crc32"
 	"time"
 
 	"github.com/dolgo-agent/dolgo"
@@ -40,15 +41,26 @@ func (s *Store) DailySpend(ctx context.Context, owner string, t time.Time) (dolg
 	return row.value(), err
 }
 
-// charge leaves subagents out: their spend reaches the parent with the result of their call.
-func charge(ctx context.Context, tx querier, info dolgo.SessionInfo, events []dolgo.Event) error {
-	var spend dolgo.Spend
-	for i := range events {
+// chargeable leaves subagents out: their spend reaches the parent with the result of their call.
+func chargeable(info dolgo.SessionInfo, events []dolgo.Event) (spend dolgo.Spend) {
+	for i := 0; i < len(events) && info.Parent == ""; i++ {
 		spend = spend.Add(events[i].Spend())
 	}
-	if info.Parent != "" || spend == (dolgo.Spend{}) {
-		return nil
+	return spend
+}
+
+// queueToCharge lets one transaction at a time wait in PostgreSQL for an owner's row. Otherwise all
+// those of a node that freezes would get the row in turn, and each keep it until its timeout.
+func (s *Store) queueToCharge(owner string) (committed func()) {
+	if s.config.Dialect != PostgreSQL {
+		return func() {}
 	}
+	queue := &s.charging[crc32.ChecksumIEEE([]byte(owner))%uint32(len(s.charging))]
+	queue.Lock()
+	return queue.Unlock
+}
+
+func charge(ctx context.Context, tx querier, info dolgo.SessionInfo, spend dolgo.Spend) error {
 	_, err := tx.exec(ctx, "INSERT INTO daily_spend AS d ("+spendColumns+`, owner, day)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT (owner, day) DO UPDATE SET (`+spendColumns+`) =
 		(d.turns + $1, d.cost_usd + $2, d.cost_unknown OR $3, d.input + $4, d.cache_read + $5, d.cache_write + $6, d.output + $7)`,

@@ -47,6 +47,8 @@ type Store struct {
 	writer  writer
 	running sync.Map // the ids of the sessions that are locked
 	close   func() error
+
+	charging [256]sync.Mutex // by a hash of the owner
 }
 
 var _ dolgo.Store = (*Store)(nil)

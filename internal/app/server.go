@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -33,8 +34,9 @@ func (a *App) Users(root string, instrument func(dolgo.Agent) dolgo.Agent) (*Use
 	if err := os.MkdirAll(root, 0o700); err != nil {
 		return nil, err
 	}
-	probe := sandbox.New(u.policy(".probe"))
-	defer os.RemoveAll(filepath.Join(root, ".probe"))
+	folder := ".probe-" + rand.Text() // the nodes of a cluster share root
+	probe := sandbox.New(u.policy(folder))
+	defer os.RemoveAll(filepath.Join(root, folder))
 	defer probe.Close()
 	if err := errors.Join(os.MkdirAll(probe.Policy().Root, 0o700), probe.Check()); err != nil {
 		return nil, fmt.Errorf("coding tools on a server need the sandbox: %w", err)

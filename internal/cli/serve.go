@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dolgo-agent/dolgo"
 	"github.com/dolgo-agent/dolgo/internal/app"
 	"github.com/dolgo-agent/dolgo/internal/config"
 	"github.com/dolgo-agent/dolgo/internal/telemetry"
@@ -25,9 +26,11 @@ import (
 type Backend struct {
 	Open OpenStore
 	// Start makes the server and starts what wakes its sessions and fires reminders. workspaces is
-	// the folder of the users' workspaces, or "" without coding tools. stop is called after the
-	// server has shut down.
+	// the folder of the users' workspaces, or "" without coding tools. ctx ends when the server
+	// begins to shut down, and stop is called after it has.
 	Start func(ctx context.Context, a *app.App, config server.Config, workspaces string) (srv *server.Server, stop func(), err error)
+	// Adjust, if set, is applied to every agent and subagent.
+	Adjust func(dolgo.Agent) dolgo.Agent
 }
 
 var embedded = Backend{Open: openEmbedded, Start: startEmbedded}
@@ -37,7 +40,7 @@ func startEmbedded(ctx context.Context, a *app.App, config server.Config, _ stri
 	if err != nil {
 		return nil, nil, err
 	}
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	a.Reminders.Wake = func(session string) { srv.Wake(ctx, session) }
 	done := make(chan struct{})
 	go func() {
@@ -106,7 +109,11 @@ func (f *serveFlags) serve(e env, backend Backend) error {
 			return err
 		}
 	}
-	users, err := a.Users(workspaces, tel.Instrument)
+	adjust := tel.Instrument
+	if backend.Adjust != nil {
+		adjust = func(agent dolgo.Agent) dolgo.Agent { return backend.Adjust(tel.Instrument(agent)) }
+	}
+	users, err := a.Users(workspaces, adjust)
 	if err != nil {
 		return err
 	}
@@ -116,7 +123,7 @@ func (f *serveFlags) serve(e env, backend Backend) error {
 	}
 	defer listener.Close()
 
-	srv, stopBackend, err := backend.Start(context.WithoutCancel(ctx), a, server.Config{
+	srv, stopBackend, err := backend.Start(ctx, a, server.Config{
 		Store: e.store, Agent: users.Agent, Authenticate: server.Bearer(lookupIn(e.store)), Limits: f.limits,
 		Logger: logger, Hosts: f.hosts, Encoder: app.Encoder(e.config), Metrics: tel.Metrics(), AroundRun: tel.AroundRun,
 	}, workspaces)
