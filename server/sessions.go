@@ -18,6 +18,7 @@ type sessionBody struct {
 	dolgo.SessionInfo
 	Pending  []dolgo.Question  `json:"pending"`
 	Metadata map[string]string `json:"metadata"`
+	Queued   []string          `json:"queued,omitempty"` // messages that are accepted but not yet in the log
 }
 
 func (s *Server) createSession(c call) error {
@@ -95,6 +96,11 @@ func (s *Server) describe(ctx context.Context, id string) (sessionBody, error) {
 		return sessionBody{}, err
 	}
 	body := sessionBody{SessionInfo: info, Metadata: session.Meta()}
+	for _, event := range inbox {
+		if event.Type == dolgo.EventInput {
+			body.Queued = append(body.Queued, event.Text)
+		}
+	}
 	if info.Status != dolgo.StatusIdle && !holds(inbox, dolgo.EventCancel) {
 		body.Pending = slices.DeleteFunc(session.Pending(), func(q dolgo.Question) bool {
 			return slices.ContainsFunc(inbox, func(e dolgo.Event) bool { return e.Approval != nil && e.Approval.CallID == q.CallID })

@@ -5,5 +5,5 @@ import "embed"
 
 // Files are served as they are, without a token. Every URL in them is relative.
 //
-//go:embed index.html
+//go:embed index.html icon.svg css js/*.js
 var Files embed.FS
