@@ -22,6 +22,7 @@ type claim struct {
 	node    *Node
 	began   time.Time
 	expires atomic.Int64 // as a time.Duration after began
+	asked   atomic.Bool  // a request was made, so yielding would not go round in circles
 }
 
 type claimKey struct{}
@@ -75,7 +76,7 @@ func (c *claim) holds() bool {
 // shouldYield reports whether the activity should end where that loses nothing: for the node to
 // leave, or for the workflow to have the chance to continue as new.
 func (c *claim) shouldYield() bool {
-	return c.node.active.Err() != nil || time.Since(c.began) > c.node.config.stretch
+	return c.node.active.Err() != nil || c.asked.Load() && time.Since(c.began) > c.node.config.stretch
 }
 
 // suspend ends the activity, and waits until that has reached ctx, which is one of its runs'.
@@ -105,10 +106,17 @@ func guardCall(next dolgo.ToolFunc) dolgo.ToolFunc {
 
 func guardRequest(next dolgo.ModelFunc) dolgo.ModelFunc {
 	return func(ctx context.Context, req *dolgo.Request) (*dolgo.Reply, error) {
+		c := claimOf(ctx)
+		if c == nil {
+			return next(ctx, req)
+		}
 		// A subagent never yields, since other calls may be running beside it.
-		if c := claimOf(ctx); c != nil && (!c.holds() || c.shouldYield() && dolgo.InvocationFrom(ctx) == nil) {
+		if !c.holds() || c.shouldYield() && dolgo.InvocationFrom(ctx) == nil {
 			c.suspend(ctx)
 			return nil, dolgo.ErrRebuild
+		}
+		if req.Turn > 0 { // a summary is of use only with the request after it
+			defer c.asked.Store(true)
 		}
 		return next(ctx, req)
 	}
