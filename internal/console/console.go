@@ -54,5 +54,5 @@ func Answer(out *os.File, answer string) error {
 func Warn(screen Screen, message string) { screen.Print(warning(screen.Style(), message)) }
 
 func warning(s look.Style, message string) string {
-	return look.Hang(s.Paint(look.Magenta, "! "), text.Visible(message))
+	return look.Hang(s.Paint(look.Magenta, "! "), s.Inset(2).Flow(text.Visible(message)))
 }

@@ -92,7 +92,7 @@ func (p *Printer) reply(s look.Style, e dolgo.Event) (lines []string) {
 	if !p.Quiet {
 		lines = append(lines, TurnLine(s, e))
 		if said := strings.TrimSpace(reply.Message.Text()); said != "" && (len(calls) > 0 || reply.Stop == dolgo.StopPause) {
-			lines = append(lines, look.Hang("  ", text.Visible(said)))
+			lines = append(lines, look.Hang("  ", s.Inset(2).Flow(text.Visible(said))))
 		}
 	}
 	if reply.Warning != "" && !p.warned {
@@ -104,9 +104,9 @@ func (p *Printer) reply(s look.Style, e dolgo.Event) (lines []string) {
 // TurnLine gives the facts of a reply.
 func TurnLine(s look.Style, e dolgo.Event) string {
 	r := e.Reply
-	return s.Paint(look.Dim, words.T("turn %d: %s, stop %s, %d input tokens (%d cached), %d output, %s",
+	return s.Paint(look.Dim, s.Flow(words.T("turn %d: %s, stop %s, %d input tokens (%d cached), %d out, %s",
 		e.Turn, words.Count(e.Messages, "%d message", "%d messages"), text.Line(cmp.Or(r.RawStop, string(r.Stop)), 40),
-		r.Usage.Prompt(), r.Usage.CacheRead, r.Usage.Output, Cost(r.Cost)))
+		r.Usage.Prompt(), r.Usage.CacheRead, r.Usage.Output, Cost(r.Cost))))
 }
 
 // Cost gives an amount, or says that the price is not known.

@@ -47,7 +47,7 @@ func describeRequest(s look.Style, req *dolgo.Request, f report.Forecast, own bo
 	}
 	lines = append(lines, "  "+words.T("input: about %d tokens, %d from the cache, %s", f.Usage.Prompt(), f.Usage.CacheRead, Cost(f.Cost)))
 	if f.Miss != nil {
-		lines = append(lines, s.Paint(look.Dim, "  "+Miss(f.Miss)))
+		lines = append(lines, look.Hang("  ", s.Paint(look.Dim, s.Inset(2).Flow(Miss(f.Miss)))))
 	}
 	return strings.Join(lines, "\n")
 }

@@ -16,7 +16,7 @@ const maxFragment = 4000
 func Summary(screen Screen, r dolgo.Result) {
 	s := screen.Style()
 	if r.Reason == dolgo.ReasonDone {
-		screen.Print(s.Paint(look.Dim, words.T("done: %s, session %s", Spent(r.Spend), r.Session)))
+		screen.Print(s.Paint(look.Dim, s.Flow(words.T("done: %s, session %s", Spent(r.Spend), r.Session))))
 		return
 	}
 	lines := []string{Stopped(s, r)}
@@ -29,7 +29,7 @@ func Summary(screen Screen, r dolgo.Result) {
 
 // Stopped says why a prompt is unfinished, and what was done until then.
 func Stopped(s look.Style, r dolgo.Result) string {
-	return s.Paint(look.Red, words.T("stopped (%s):", words.Or("reason:"+string(r.Reason), text.Line(string(r.Reason), 40)))) + " " + text.Visible(r.Detail)
+	return s.Flow(s.Paint(look.Red, words.T("stopped (%s):", words.Or("reason:"+string(r.Reason), text.Line(string(r.Reason), 40)))) + " " + text.Visible(r.Detail))
 }
 
 // Spent gives the turns, tokens and cost of some work.

@@ -50,7 +50,7 @@ type chat struct {
 	session *dolgo.Session // nil until the first prompt
 	// origins are the sessions that this one was forked from, the latest first. They hold the undo
 	// history of its earlier prompts.
-	origins []string
+	origins []origin
 
 	step    atomic.Bool
 	cancel  atomic.Pointer[context.CancelFunc] // of the work in progress
@@ -145,7 +145,7 @@ func (c *chat) warn() {
 // note prints a remark of the chat's own.
 func (c *chat) note(remark string) {
 	s := c.screen.Style()
-	c.screen.Print(s.Paint(look.Dim, text.Visible(strings.TrimRight(remark, "\n"))))
+	c.screen.Print(s.Paint(look.Dim, s.Flow(text.Visible(remark))))
 }
 
 // interrupt stops the work in progress, and reports whether there was any.

@@ -90,12 +90,12 @@ func (c *chat) help(context.Context, string) error {
 	add("@", words.T("complete a file's name; a picture is attached"))
 	add("Esc", words.T("interrupt"))
 	add("Ctrl-D", words.T("leave"))
-	c.printTable(rows, nil)
+	c.printTable(rows)
 	return nil
 }
 
-func (c *chat) printTable(rows [][]string, right func(int) bool) {
-	c.screen.Print(look.Hang("  ", strings.Join(look.Columns(rows, "  ", right), "\n")))
+func (c *chat) printTable(rows [][]string) {
+	c.screen.Print(look.Hang("  ", strings.Join(look.Columns(rows, "  ", nil), "\n")))
 }
 
 // pick asks for one of some safe labels, and returns its index. Enter takes the one at current.
@@ -148,7 +148,7 @@ func (c *chat) chooseMode(ctx context.Context, name string) error {
 			{"full", words.T("everything runs, outside the sandbox")},
 		}
 		if c.cancel.Load() != nil { // a menu would get in the way of the run's own questions
-			c.printTable(rows, nil)
+			c.printTable(rows)
 			return nil
 		}
 		current := slices.IndexFunc(rows, func(row []string) bool { return row[0] == c.app.Mode() })
@@ -190,7 +190,7 @@ func (c *chat) cost(ctx context.Context, _ string) error {
 		}
 		rows = append(rows, row)
 	}
-	c.printTable(rows, func(column int) bool { return column < len(rows[0]) })
+	c.screen.Print(look.Hang("  ", s.Inset(2).Flow(strings.Join(look.Columns(rows, "  ", func(column int) bool { return column < len(rows[0]) }), "\n"))))
 	c.screen.Print("  " + s.Paint(look.Bold, console.Spent(report.Total(turns))))
 	return nil
 }

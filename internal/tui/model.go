@@ -31,6 +31,7 @@ type model struct {
 	status []string
 	hint   string // in place of the status, until the next key
 	closed bool
+	prints int
 
 	live     live
 	ticking  bool
@@ -100,7 +101,8 @@ func (m *model) View() tea.View {
 	if height <= 0 {
 		height = 24
 	}
-	lines, q := []string{""}, m.asking()
+	// Bubble Tea puts the cursor back after a print only if the view differs, so the blank line does.
+	lines, q := []string{strings.Repeat(" ", m.prints%2)}, m.asking()
 	if m.question != nil {
 		lines = append(lines, m.question.view(s, height-5, q != nil)...)
 	} else if m.live.running() {

@@ -124,17 +124,33 @@ func (c *chat) fork(ctx context.Context, argument string) (err error) {
 
 func (c *chat) moveTo(fork *dolgo.Session) {
 	c.note(words.T("Now in session %s. The one before is kept: /resume %s", fork.ID(), c.session.ID()))
-	c.session, c.origins = fork, c.lineage()
+	c.session, c.origins = fork, slices.Insert(c.origins, 0, origin{c.session.ID(), fork.Info().Seq})
 }
 
-func (c *chat) lineage() []string { return append([]string{c.session.ID()}, c.origins...) }
+// An origin is a session that was forked, and how many of its events the fork took.
+type origin struct {
+	id     string
+	shared int
+}
+
+// lineage lists the session and then those of its origins that have the event with that Seq too.
+func (c *chat) lineage(seq int) []string {
+	ids := []string{c.session.ID()}
+	for _, o := range c.origins {
+		if seq >= o.shared {
+			break
+		}
+		ids = append(ids, o.id)
+	}
+	return ids
+}
 
 func (c *chat) undo(ctx context.Context, _ string) error {
-	return c.changeFiles(ctx, c.lineage(), c.app.Changes.Undo)
+	return c.changeFiles(ctx, c.lineage(0), c.app.Changes.Undo)
 }
 
 func (c *chat) redo(ctx context.Context, _ string) error {
-	oldestFirst := c.lineage()
+	oldestFirst := c.lineage(0)
 	slices.Reverse(oldestFirst)
 	return c.changeFiles(ctx, oldestFirst, c.app.Changes.Redo)
 }
@@ -167,7 +183,7 @@ func (c *chat) showChanges(changes undo.Report) {
 		add(look.Red, words.T("left alone"), note.Path, note.Reason)
 	}
 	if len(rows) > 0 {
-		c.printTable(rows, nil)
+		c.printTable(rows)
 	}
 }
 
@@ -185,7 +201,7 @@ func (c *chat) rewind(ctx context.Context, argument string) error {
 		return err
 	}
 	changed := false
-	for _, id := range c.lineage() {
+	for _, id := range c.lineage(prompt.Seq) {
 		changes, err := c.app.Changes.Rewind(ctx, id, prompt.Seq)
 		if c.showChanges(changes); err != nil && !errors.Is(err, undo.ErrNothing) {
 			return err

@@ -52,6 +52,7 @@ func (t *terminal) Print(text string) {
 		}
 	}
 	t.program.Println(strings.Join(lines, "\n"))
+	t.update(func(m *model) { m.prints++ })
 }
 
 func (t *terminal) Choose(ctx context.Context, menu console.Menu) (string, error) {

@@ -59,6 +59,14 @@ func (s Style) Fit(line string) string { return ansi.Truncate(line, s.Width, "â€
 // Wrap breaks safe text between words.
 func (s Style) Wrap(safe string) string { return ansi.Wrap(Untab(safe), s.Width, "") }
 
+// Flow is [Style.Wrap] for a terminal. A log or a program gets each line whole.
+func (s Style) Flow(safe string) string {
+	if !s.Color {
+		return safe
+	}
+	return s.Wrap(safe)
+}
+
 // Inset returns the style for text that is indented by so many cells.
 func (s Style) Inset(cells int) Style {
 	s.Width = max(s.Width-cells, 10)
