@@ -111,7 +111,7 @@ func TestEachMessageIsEncodedOnce(t *testing.T) {
 		}
 		body, sum := req.Encoded("lines", func(dst []byte, i int) []byte { encodings++; return line(dst, i) })
 		_, fresh := (&dolgo.Request{Messages: req.Messages}).Encoded("lines", line)
-		equal(t, []any{string(body), sum}, []any{transcript(req) + "\n", fresh})
+		equal(t, []any{string(slices.Concat(body...)), sum}, []any{transcript(req) + "\n", fresh})
 		return nil
 	})
 	r.run(dolgo.ReasonDone)

@@ -1,26 +1,30 @@
 package dolgo
 
 import (
+	"bytes"
 	"hash/crc32"
 	"slices"
 	"sync"
 )
 
-// wireCache holds a session's messages as a provider last encoded them, end to end.
+// wireCache holds a session's messages as a provider last encoded them. Each has bytes of its own
+// that never change, so nothing is copied as the history grows, and an abandoned attempt can go on
+// sending them.
 type wireCache struct {
 	mu       sync.Mutex
 	format   string
 	messages []*Message
-	ends     []int // ends[i] is where messages[i] ends in buf
-	buf      []byte
-	sum      uint32
+	parts    [][]byte
+	sums     []uint32 // sums[i] covers parts[:i+1]
 }
 
-// Encoded returns the request's messages in a provider's format, end to end, with their CRC-32.
+var scratchBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// Encoded returns each of the request's messages in a provider's format, and the CRC-32 of them all.
 // It calls encode only for messages that the session has not yet had encoded in that format, so
 // each is encoded once however long the run. encode appends message i, with any separator before
 // it, to dst; it may look at earlier messages but not at later ones. The result is read-only.
-func (r *Request) Encoded(format string, encode func(dst []byte, i int) []byte) ([]byte, uint32) {
+func (r *Request) Encoded(format string, encode func(dst []byte, i int) []byte) (parts [][]byte, sum uint32) {
 	c := r.wire
 	if c == nil {
 		c = new(wireCache)
@@ -34,29 +38,18 @@ func (r *Request) Encoded(format string, encode func(dst []byte, i int) []byte) 
 	}
 	c.format = format
 	if same < len(c.messages) {
-		c.keep(same)
+		clear(c.messages[same:])
+		c.messages, c.parts, c.sums = c.messages[:same], slices.Clone(c.parts[:same]), c.sums[:same]
 	}
-	summed := len(c.buf)
+	if same > 0 {
+		sum = c.sums[same-1]
+	}
+	scratch := scratchBuffers.Get().(*[]byte)
+	defer scratchBuffers.Put(scratch)
 	for i := same; i < len(r.Messages); i++ {
-		// Doubling copies less than append's own growth does on large slices.
-		if cap(c.buf)-len(c.buf) < len(c.buf)/8 {
-			c.buf = slices.Grow(c.buf, len(c.buf))
-		}
-		c.buf = encode(c.buf, i)
-		c.messages, c.ends = append(c.messages, r.Messages[i]), append(c.ends, len(c.buf))
+		*scratch = encode((*scratch)[:0], i)
+		sum = crc32.Update(sum, crc32.IEEETable, *scratch)
+		c.messages, c.parts, c.sums = append(c.messages, r.Messages[i]), append(c.parts, bytes.Clone(*scratch)), append(c.sums, sum)
 	}
-	c.sum = crc32.Update(c.sum, crc32.IEEETable, c.buf[summed:])
-	return slices.Clip(c.buf), c.sum
-}
-
-// keep forgets all but the first n messages. It moves to a new buffer, because an abandoned
-// attempt may still be sending the old one.
-func (c *wireCache) keep(n int) {
-	end := 0
-	if n > 0 {
-		end = c.ends[n-1]
-	}
-	clear(c.messages[n:])
-	c.messages, c.ends, c.buf = c.messages[:n], c.ends[:n], append([]byte(nil), c.buf[:end]...)
-	c.sum = crc32.ChecksumIEEE(c.buf)
+	return slices.Clip(c.parts), sum
 }

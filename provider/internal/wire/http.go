@@ -42,6 +42,7 @@ var sharedTransport = sync.OnceValue(func() *http.Transport {
 		TLSHandshakeTimeout: 30 * time.Second,
 		IdleConnTimeout:     90 * time.Second,
 		MaxIdleConnsPerHost: maxIdleConns,
+		WriteBufferSize:     1 << 10, // only headers pass through it
 		// Without pings, a retry would be sent down the same dead connection.
 		HTTP2: &http.HTTP2Config{SendPingTimeout: time.Minute},
 	}

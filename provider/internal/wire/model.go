@@ -91,11 +91,12 @@ func (m *Model) encode(req *dolgo.Request) (parts [][]byte, digest string) {
 	messages, sum := req.Encoded(m.Format.Name(), func(dst []byte, i int) []byte {
 		return m.Format.AppendMessage(dst, req.Messages, i)
 	})
-	if bytes.HasSuffix(h.bytes, []byte("[")) {
-		messages = bytes.TrimPrefix(messages, []byte(","))
-	}
 	tail := m.Format.Tail(req)
-	return [][]byte{h.bytes, messages, tail}, fmt.Sprintf("%08x%08x%08x", h.sum, sum, crc32.ChecksumIEEE(tail))
+	parts = slices.Concat([][]byte{h.bytes}, messages, [][]byte{tail})
+	if first := slices.IndexFunc(messages, func(b []byte) bool { return len(b) > 0 }); first >= 0 && bytes.HasSuffix(h.bytes, []byte("[")) {
+		parts[1+first] = bytes.TrimPrefix(messages[first], []byte(","))
+	}
+	return parts, fmt.Sprintf("%08x%08x%08x", h.sum, sum, crc32.ChecksumIEEE(tail))
 }
 
 func sameTool(a, b dolgo.ToolSpec) bool {
