@@ -228,3 +228,17 @@ func TestResponseThatFillsItsLimitIsCut(t *testing.T) {
 		t.Errorf("%v, %+v", err, reply)
 	}
 }
+
+func TestChunksThatBeginAlikeAreReadToTheirEnd(t *testing.T) {
+	const envelope = `{"model":"first","choices":`
+	reply := play(t, compat, sse(
+		envelope+`[{"delta":{"content":"a"}}]}`,
+		envelope+`[{"delta":{"content":"b"}}],"padding":[1]}`,
+		envelope+`[{"delta":{"content":"c"}},{"delta":{"content":"d"}}]}`,
+		`{"model":"second"}`,
+		envelope+`[{"delta":{"content":"e"}} ] }`,
+		envelope+`[{"delta":{},"finish_reason":"stop"}],"usage":{"completion_tokens":5}}`))
+	if got := reply.Message.Blocks[0].Text; got != "abcde" || reply.Model != "first" || reply.Usage.Output != 5 {
+		t.Errorf("%q from %s, %+v", got, reply.Model, reply.Usage)
+	}
+}

@@ -20,6 +20,7 @@ type chatParser struct {
 	byID          map[string]*chatCall
 	extra         string // an extra_content that came outside any call
 
+	envelope       string // what came before the choices in the last chunk
 	model, finish  string
 	usage, timings gjson.Result
 }
@@ -36,9 +37,22 @@ func (f *Chat) NewParser(req *dolgo.Request) wire.Parser {
 }
 
 func (p *chatParser) Event(data string) (last bool, err error) {
-	for key, value := range gjson.Parse(data).ForEach {
+	members := data
+	choice, rest, usual := p.soleChoice(data)
+	switch {
+	case !usual:
+		p.envelope = ""
+	case rest == "}":
+		return false, p.choice(choice)
+	default:
+		members, err = "{"+rest, p.choice(choice)
+	}
+	for key, value := range gjson.Parse(members).ForEach {
 		switch key.Str {
 		case "choices":
+			if !usual {
+				p.envelope = data[:value.Index]
+			}
 			for _, choice := range value.ForEach {
 				err = cmp.Or(err, p.choice(choice))
 			}
@@ -61,6 +75,18 @@ func (p *chatParser) Event(data string) (last bool, err error) {
 		}
 	}
 	return false, err // usage can follow the finish reason
+}
+
+// soleChoice reads the usual chunk without going over its envelope again: one that begins as the
+// last did and has one choice. rest is what follows the choices.
+func (p *chatParser) soleChoice(data string) (choice gjson.Result, rest string, ok bool) {
+	choices, ok := strings.CutPrefix(data, p.envelope)
+	if !ok || p.envelope == "" || !strings.HasPrefix(choices, "[{") {
+		return choice, "", false
+	}
+	choice = gjson.Get(choices, "0")
+	rest, ok = strings.CutPrefix(choices[1+len(choice.Raw):], "]")
+	return choice, rest, ok
 }
 
 func (p *chatParser) count(usage gjson.Result) {
