@@ -62,7 +62,8 @@ func (s *Sandbox) Start(ctx context.Context, spec Spec) (*Command, error) {
 	if runtime.GOOS != "linux" {
 		return at.start(spec, at.readOnly(kept))
 	}
-	mounts := slices.Concat(at.readOnly(slices.Concat(kept, found.protected)), s.indexMounts(ctx, at, found.envFiles))
+	present := slices.DeleteFunc(slices.Concat(kept, found.protected), func(path string) bool { return !exists(path) })
+	mounts := slices.Concat(at.readOnly(present), s.indexMounts(ctx, at, found.envFiles))
 	for _, path := range found.envFiles {
 		mounts = append(mounts, mount{path: path, access: masked})
 	}

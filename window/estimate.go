@@ -3,6 +3,7 @@ package window
 import (
 	"bytes"
 	"image"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/dolgo-agent/dolgo"
@@ -71,23 +72,31 @@ func weightOf(r rune) int {
 // ASCII than on the rest.
 type weight struct{ ascii, other int }
 
-func (w *weight) add(s string) {
-	before := newline
-	for i := 0; i < len(s); {
-		c := s[i]
-		if c >= utf8.RuneSelf {
-			r, n := utf8.DecodeRuneInString(s[i:])
-			w.other, before, i = w.other+weightOf(r), lower, i+n
-			continue
+// pairs spells the transitions out for every two ASCII characters, so that the scan needs no branch.
+var pairs = sync.OnceValue(func() *[utf8.RuneSelf][utf8.RuneSelf]uint8 {
+	var table [utf8.RuneSelf][utf8.RuneSelf]uint8
+	for a := range table {
+		before := classOf(byte(a))
+		for b := range table[a] {
+			table[a][b] = transitions[before][classOf(byte(b))]
 		}
-		class := classOf(c)
-		if class == mark && i > 0 && s[i-1] == c {
-			w.ascii += repeated
-		} else {
-			w.ascii += int(transitions[before][class])
+		if before == mark {
+			table[a][a] = repeated
 		}
-		before, i = class, i+1
 	}
+	return &table
+})
+
+func (w *weight) add(s string) {
+	table, before, ascii := pairs(), '\n', 0
+	for _, r := range s {
+		if r < utf8.RuneSelf {
+			ascii, before = ascii+int(table[before][r]), r
+		} else {
+			w.other, before = w.other+weightOf(r), 'a'
+		}
+	}
+	w.ascii += ascii
 }
 
 // addWords adds the text that every server puts in the prompt: no thinking, no images.

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -97,7 +98,7 @@ type page struct {
 	codec        codec
 	first, limit int
 
-	text  strings.Builder
+	text  []byte
 	shown int
 	full  bool
 	cut   bool // a line was too long
@@ -139,15 +140,16 @@ func (p *page) add(number int, raw []byte) {
 	}
 	line := string(bytes.TrimSuffix(bytes.TrimSuffix(raw, []byte("\n")), []byte("\r")))
 	shown := excerpt(line, 0, room)
-	if p.full = p.shown == p.limit || p.shown > 0 && p.text.Len()+len(shown) > maxResult; !p.full {
-		fmt.Fprintf(&p.text, "%d|%s\n", number, shown)
+	if p.full = p.shown == p.limit || p.shown > 0 && len(p.text)+len(shown) > maxResult; !p.full {
+		p.text = append(strconv.AppendInt(p.text, int64(number), 10), '|')
+		p.text = append(append(p.text, shown...), '\n')
 		p.shown++
 		p.cut = p.cut || len(line) > room
 	}
 }
 
 func (p *page) finish(lines int, counted bool) (string, error) {
-	text := p.text.String()
+	text := string(p.text)
 	switch {
 	case lines == 0:
 		return "[empty file]", nil
