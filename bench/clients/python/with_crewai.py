@@ -7,9 +7,12 @@ from crewai.tools import tool
 
 import job
 
+# CrewAI summarises the history at 8,000 tokens unless it knows that the model takes more.
+MODEL: str = "gpt-4.1"
+
 
 def run(prompt: str) -> str:
-    model = LLM(model=job.MODEL, provider="openai", base_url=job.URL, api_key=job.KEY, stream=True)
+    model = LLM(model=MODEL, provider="openai", base_url=job.URL, api_key=job.KEY, stream=True)
     agent = Agent(
         role="Reader",
         goal="Read the manual.",
