@@ -35,7 +35,7 @@ func (a *App) loadPrompt() error {
 		if err != nil {
 			return err
 		}
-		a.system = strings.TrimSpace(strings.ReplaceAll(string(data), "\r\n", "\n"))
+		a.system = strings.TrimSpace(text.WithLF(string(data)))
 	case recorded != nil && recorded.System != "" && !c.Given("tools"):
 		a.system, _, _ = strings.Cut(recorded.System, rulesHeading)
 	case a.Coding() && a.toolset.hasAny(assistantTools):

@@ -3,13 +3,17 @@ package config
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/joho/godotenv"
 
 	"github.com/dolgo-agent/dolgo/internal/text"
+	"github.com/dolgo-agent/dolgo/provider"
 )
 
 // readDotenv takes only API keys from the current folder's .env, so that a cloned repository
@@ -18,23 +22,32 @@ func (c *Config) readDotenv() {
 	if info, err := os.Stat(".env"); errors.Is(err, fs.ErrNotExist) || err == nil && info.IsDir() {
 		return // a folder of that name is a Python environment
 	}
-	data, err := text.ReadFile(".env")
-	if err != nil {
+	// Keys are ASCII, so a comment in a legacy encoding does no harm.
+	content, err := text.ReadDocument(".env")
+	if err != nil && !errors.Is(err, text.ErrNotUTF8) {
 		c.Warnings = append(c.Warnings, err.Error())
 		return
 	}
-	values, err := godotenv.UnmarshalBytes(data)
-	if err != nil {
-		// The parser's own message quotes the file, secrets and all.
-		c.Warnings = append(c.Warnings, ".env is not used: it has a line that is not NAME=value, or an open quote")
+	if c.dotenv, err = godotenv.Unmarshal(content); err == nil {
 		return
 	}
-	c.dotenv = values
+	// The file is often another program's. Line by line, what the parser refuses costs only itself.
+	c.dotenv = map[string]string{}
+	for i, line := range strings.Split(content, "\n") {
+		if values, err := godotenv.Unmarshal(line); err == nil {
+			maps.Copy(c.dotenv, values)
+		} else if strings.Contains(line, keySuffix) {
+			// The parser's own message quotes the line, secret and all.
+			c.Warnings = append(c.Warnings, fmt.Sprintf(".env:%d is not used: it is not NAME=value, or has an open quote", i+1))
+		}
+	}
 }
+
+const keySuffix = "_API_KEY"
 
 // Getenv returns an environment variable or, if it is an API key, its value in .env.
 func (c *Config) Getenv(name string) string {
-	if strings.HasSuffix(name, "_API_KEY") {
+	if strings.HasSuffix(name, keySuffix) || slices.Contains(provider.KeyVars(), name) {
 		return strings.TrimSpace(cmp.Or(os.Getenv(name), c.dotenv[name]))
 	}
 	return os.Getenv(name)

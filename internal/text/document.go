@@ -13,5 +13,8 @@ func ReadDocument(path string) (string, error) {
 		return "", fmt.Errorf("%s is not a regular file", path)
 	}
 	data, err := ReadFile(path)
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), err
+	return WithLF(string(data)), err
 }
+
+// WithLF gives every line an LF end.
+func WithLF(s string) string { return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(s) }

@@ -1,6 +1,7 @@
 package text
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -12,6 +13,9 @@ import (
 
 // maxSettingsFile is far above any config, schema or prompt that people write.
 const maxSettingsFile = 4 << 20
+
+// ErrNotUTF8 comes with the bytes as they are, for a caller that needs only the ASCII among them.
+var ErrNotUTF8 = errors.New("not UTF-8 text")
 
 // ReadFile reads a small file that a person saved, as [Read] does.
 func ReadFile(path string) ([]byte, error) {
@@ -33,7 +37,7 @@ func Read(r io.Reader, name string, limit int) ([]byte, error) {
 	case len(data) > limit:
 		return nil, fmt.Errorf("%s is larger than %d bytes", name, limit)
 	case !utf8.Valid(data):
-		return nil, fmt.Errorf("%s is not UTF-8 text; save it as UTF-8", name)
+		return data, fmt.Errorf("%s is %w; save it as UTF-8", name, ErrNotUTF8)
 	}
 	return data, nil
 }
