@@ -86,7 +86,8 @@ func table() []entry {
 		model("kimi/kimi-k3", 1_048_576, 131_072, price(3, 15, 3, 0.30), 0),
 		model("kimi/kimi-k2.7-code", 262_144, 32_768, price(0.95, 4, 0.95, 0.19), 0),
 		model("xai/grok-4.5", 500_000, 0, price(2, 6, 2, 0.30), 0),
-		model("groq/openai/gpt-oss-120b", 131_072, 0, nil, 0),
+		model("groq/openai/gpt-oss-120b", 131_072, 65_536, price(0.15, 0.60, 0.15, 0.075), 0),
+		model("mistral/mistral-medium-latest", 262_144, 0, nil, 0), // an alias, whose price moves with it
 	}
 }
 

@@ -212,6 +212,8 @@ func (m *Model) advice(e *dolgo.ModelError) string {
 		return "The account's credit or spending limit is used up. Add credit or raise the limit, or choose another model, and continue the session."
 	case says("no user query found"):
 		return "Ollama cut the prompt to fit its window. Start it with a larger OLLAMA_CONTEXT_LENGTH."
+	case says("request too large") && says("(tpm)"):
+		return "One request is more than the account may send in a minute. Set --context-window to that limit, or raise the limit."
 	case e.Kind != dolgo.ErrorInvalid:
 		return ""
 	case says("function tools with reasoning_effort"):

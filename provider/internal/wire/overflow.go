@@ -20,7 +20,9 @@ func (f *fault) overflows() bool {
 		f.says("prompt is too long", "prompt too long", "exceed context limit", "exceeds the context window",
 			"maximum context length", "maximum prompt length", "exceeds the available context size",
 			"greater than the context length", "reduce the length of the messages", "exceeded model token limit",
-			"range of input length", "no user query found") ||
+			"range of input length", "no user query found", "context length of only", "longer than the model's context length",
+			"maximum allowed input length", "input is too long", "context window exceed", "context length exceeded",
+			"longer than the maximum model length") ||
 		f.says("input token count") && f.says("exceeds the maximum")
 }
 
@@ -33,9 +35,11 @@ var patterns = sync.OnceValue(func() sizePatterns {
 	}
 	return sizePatterns{
 		window: oneOf(`> # maximum`, `\+ \d+ > #`, `maximum (?:context|prompt) length (?:is|of) #`, `# maximum context length`,
-			`context size \(#`, `tokens allowed \(?#`, `token limit:? #`, `configured limit of #`, `should be \[1, ?#`, `n_ctx: #`),
+			`context size \(#`, `tokens allowed \(?#`, `token limit:? #`, `configured limit of #`, `should be \[1, ?#`, `n_ctx: #`,
+			`context length of only #`, `context length \(#`, `input length of #`, `maximum model length of #`),
 		prompt: oneOf(`too long: #`, `context limit: #`, `resulted in #`, `# in (?:the messages|your prompt)`, `# input tokens`,
-			`(?:request|prompt) contains #`, `request \(# tokens`, `token count \(#`, `n_keep: #`),
+			`(?:request|prompt) contains #`, `request \(# tokens`, `token count \(#`, `n_keep: #`,
+			`keep the first #`, `input \(# tokens`, `input length \(?#`, `prompt \(length #`),
 		total:  oneOf(`requested:? (?:about )?#(?: tokens|\))`),
 		output: oneOf(`# in the (?:output|completion)`),
 	}
