@@ -95,6 +95,15 @@ func Open(name string, o Options) (dolgo.Model, error) {
 	return m, nil
 }
 
+// MustOpen is [Open] with the default options, for short programs. It panics on an error.
+func MustOpen(name string) dolgo.Model {
+	model, err := Open(name, Options{})
+	if err != nil {
+		panic(err)
+	}
+	return model
+}
+
 func (p *preset) address(o Options) (*url.URL, error) {
 	address := o.BaseURL
 	if address == "" && p.baseVar != "" {

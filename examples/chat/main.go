@@ -3,6 +3,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -14,16 +15,10 @@ import (
 func add(_ context.Context, in struct{ A, B float64 }) (float64, error) { return in.A + in.B, nil }
 
 func main() {
-	model, err := provider.Open(os.Getenv("MODEL"), provider.Options{})
-	if err != nil {
-		panic(err)
-	}
+	model := provider.MustOpen(os.Getenv("MODEL"))
 	agent := dolgo.Agent{Model: model, Tools: []dolgo.Tool{dolgo.NewTool("add", "Add two numbers.", add)}}
 	for session, lines := dolgo.NewSession(), bufio.NewScanner(os.Stdin); lines.Scan(); {
-		if result, err := agent.Run(context.Background(), session, lines.Text()); err != nil {
-			fmt.Fprintln(os.Stderr, err)
-		} else {
-			fmt.Println(result.Text)
-		}
+		result, err := agent.Run(context.Background(), session, lines.Text())
+		fmt.Println(cmp.Or[any](err, result.Text))
 	}
 }
