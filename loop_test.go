@@ -218,6 +218,7 @@ func TestBadAgentsAndPromptsAreRefusedUpFront(t *testing.T) {
 		"two tools":       {Model: model, Tools: []dolgo.Tool{constant("a", ""), constant("a", "")}},
 		"tool name":       {Model: model, Tools: []dolgo.Tool{constant("읽기", "")}},
 		"no Run":          {Model: model, Tools: []dolgo.Tool{dolgo.RawTool("a", "", nil, nil)}},
+		`no type "str"`:   {Model: model, Schema: json.RawMessage(`{"items":{"properties":{"a":{"type":"str"}}}}`)},
 		"answer's schema": {Model: model, Schema: json.RawMessage(`{`)},
 	} {
 		_, err := agent.Run(background, nil, "go")

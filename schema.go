@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -92,6 +94,31 @@ func compile(text json.RawMessage) (*jsonschema.Resolved, error) {
 	}
 	compiled.schemas[string(text)] = resolved
 	return resolved, nil
+}
+
+// checkAnswerSchema also refuses a misspelt type, which would fail each answer after it was paid for.
+func checkAnswerSchema(text json.RawMessage) error {
+	resolved, err := compile(text)
+	if err != nil {
+		return err
+	}
+	known := []string{"object", "array", "string", "number", "integer", "boolean", "null"}
+	for open := []*jsonschema.Schema{resolved.Schema()}; len(open) > 0; open = open[1:] {
+		s := open[0]
+		if s == nil {
+			continue
+		}
+		for _, name := range append([]string{s.Type}, s.Types...) {
+			if name != "" && !slices.Contains(known, name) {
+				return fmt.Errorf("there is no type %q; use one of %s", name, strings.Join(known, ", "))
+			}
+		}
+		open = append(open, slices.Concat([]*jsonschema.Schema{s.Items, s.AdditionalProperties}, s.PrefixItems, s.AllOf, s.AnyOf, s.OneOf)...)
+		for _, named := range []map[string]*jsonschema.Schema{s.Properties, s.Defs, s.Definitions} {
+			open = slices.AppendSeq(open, maps.Values(named))
+		}
+	}
+	return nil
 }
 
 // validate reports how data fails to fit a schema.

@@ -32,7 +32,7 @@ func (r *runner) prepare() (err error) {
 	}
 	if len(r.Schema) > 0 {
 		if r.setup.Schema, err = compact(r.Schema); err == nil {
-			_, err = compile(r.setup.Schema)
+			err = checkAnswerSchema(r.setup.Schema)
 		}
 		if err != nil {
 			return fmt.Errorf("the answer's schema: %w", err)

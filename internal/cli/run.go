@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -90,10 +91,14 @@ func readSchema(path string) (json.RawMessage, error) {
 		return nil, nil
 	}
 	schema, err := text.ReadFile(path)
-	if err == nil && len(schema) == 0 {
-		err = fmt.Errorf("%s is empty", path)
+	if err != nil {
+		return nil, Usage(err)
 	}
-	return schema, Usage(err)
+	if bad, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(schema, new(json.RawMessage))); ok {
+		line := 1 + bytes.Count(schema[:max(bad.Offset-1, 0)], []byte("\n"))
+		return nil, Usage(fmt.Errorf("%s:%d is not JSON: %w", path, line, bad))
+	}
+	return schema, nil
 }
 
 func (t *task) run(e env, _ []string) error {
