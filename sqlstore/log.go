@@ -19,6 +19,25 @@ func (s *Store) Append(ctx context.Context, info dolgo.SessionInfo, events []dol
 	if len(events) == 0 {
 		return cmp.Or(exists(ctx, s.reader, info.ID), dolgo.ErrConflict)
 	}
+	if s.config.Reserve == nil {
+		return s.append(ctx, info, events)
+	}
+	// New work needs the reserve in place. Work that is done may use it up.
+	if kind := events[0].Type; kind != dolgo.EventReply && kind != dolgo.EventToolResult && kind != dolgo.EventResult {
+		if err := s.config.Reserve.Keep(); err != nil {
+			return err
+		}
+		return s.append(ctx, info, events)
+	}
+	err := s.append(ctx, info, events)
+	if err == nil || errors.Is(err, dolgo.ErrConflict) {
+		return err
+	}
+	s.config.Reserve.Release()
+	return s.append(ctx, info, events)
+}
+
+func (s *Store) append(ctx context.Context, info dolgo.SessionInfo, events []dolgo.Event) error {
 	encoded, err := encode(events)
 	if err != nil {
 		return err

@@ -31,6 +31,16 @@ type Config struct {
 	// Locks, if set, keeps other processes out. Without it [Store.Lock] holds within this Store,
 	// and the sequence check of [Store.Append] alone stops a second runner elsewhere.
 	Locks Locks
+	// Reserve, if set, makes room on a full disk for the replies and results that are under way.
+	Reserve Reserve
+}
+
+// A Reserve is space that is set aside on the database's disk.
+type Reserve interface {
+	// Keep sets the space aside, unless it already is.
+	Keep() error
+	// Release frees it.
+	Release()
 }
 
 // Locks are named locks between processes, which end when their holder does.
@@ -71,7 +81,7 @@ func New(ctx context.Context, config Config) (*Store, error) {
 		s.reader, s.writer = &prepared{on: config.Readers}, newGroupWriter(config.DB)
 	}
 	s.close = sync.OnceValue(func() error {
-		// Readers go last: SQLite skips its slow checkpoint when the last to close is read-only.
+		// Readers go last: SQLite then keeps its -shm file, which it could not make on a full disk.
 		err := errors.Join(s.writer.close(), config.DB.Close(), config.Readers.Close())
 		if config.Locks != nil {
 			err = errors.Join(err, config.Locks.Close())

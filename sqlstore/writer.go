@@ -100,6 +100,8 @@ func (g *groupWriter) close() error {
 	if g.conn == nil {
 		return nil
 	}
+	// People copy the database file alone. If the disk is too full for this, the log stays as it is.
+	_ = g.emptyWAL(context.Background())
 	return g.conn.Close()
 }
 
@@ -190,8 +192,8 @@ func (g *groupWriter) run(ctx context.Context, group []job) (refusals []error, e
 	return refusals, err
 }
 
-// emptyWAL drops the old pages that the write-ahead log still holds. Every writer waits meanwhile,
-// so it soon gives up on a reader that is in the way; later writes then overwrite those pages.
+// emptyWAL moves the write-ahead log into the database file and drops its old pages. Every writer
+// waits meanwhile, so it soon gives up on a reader that is in the way, and leaves that to the next.
 func (g *groupWriter) emptyWAL(ctx context.Context) error {
 	patience, err := one(ctx, direct{g.conn}, column[string], sql.ErrNoRows, "PRAGMA busy_timeout")
 	if err != nil {

@@ -22,8 +22,7 @@ const (
 	privateFolder = 0o700
 	maxReaders    = 4
 
-	// Close leaves the write-ahead log in place and the next process reads through it, so it is
-	// kept short: 400 pages are 1.6 MB.
+	// Close waits for the write-ahead log to be emptied, so it is kept short: 400 pages are 1.6 MB.
 	writerOptions = "mode=rw&_busy_timeout=30000&_journal_mode=WAL&_synchronous=FULL&_txlock=immediate" +
 		"&_pragma=fullfsync(1)&_pragma=secure_delete(1)&_pragma=wal_autocheckpoint(400)&_pragma=journal_size_limit(4194304)"
 	readerOptions = "mode=ro&_busy_timeout=30000"
@@ -33,7 +32,7 @@ const (
 
 // Open returns the store in the file at path, and makes the file and its folder if need be, for
 // their owner's eyes only. Any number of processes on one machine may have it open. Beside it
-// lie files that end in -wal, -shm and -lock; the first holds the latest writes.
+// lie files that end in -wal, -shm, -lock and -reserve; the first holds the latest writes until Close.
 func Open(ctx context.Context, path string) (*sqlstore.Store, error) {
 	store, err := open(ctx, path)
 	if err != nil {
@@ -55,7 +54,9 @@ func open(ctx context.Context, path string) (*sqlstore.Store, error) {
 		return nil, errors.Join(err, locks.Close())
 	}
 	writer, readers := pool(path, writerOptions, 1), pool(path, readerOptions, maxReaders)
-	store, err := sqlstore.New(ctx, sqlstore.Config{Dialect: sqlstore.SQLite, DB: writer, Readers: readers, Locks: locks})
+	store, err := sqlstore.New(ctx, sqlstore.Config{
+		Dialect: sqlstore.SQLite, DB: writer, Readers: readers, Locks: locks, Reserve: reserve(path + "-reserve"),
+	})
 	if err != nil {
 		return nil, errors.Join(err, writer.Close(), readers.Close(), locks.Close())
 	}

@@ -127,7 +127,7 @@ func TestKilledRunnerLosesItsLockAndNothingElse(t *testing.T) {
 	for _, entry := range must(os.ReadDir(filepath.Dir(path))) {
 		names = append(names, entry.Name())
 	}
-	if !slices.Equal(names, []string{"dolgo.db", "dolgo.db-lock", "dolgo.db-shm", "dolgo.db-wal"}) {
+	if !slices.Equal(names, []string{"dolgo.db", "dolgo.db-lock", "dolgo.db-reserve", "dolgo.db-shm", "dolgo.db-wal"}) {
 		t.Errorf("the folder holds %v", names)
 	}
 }
@@ -178,14 +178,19 @@ func TestSecretsLeaveTheFiles(t *testing.T) {
 	}
 }
 
-func TestShortRunsKeepTheLogSmall(t *testing.T) {
+func TestTheFileAloneIsWholeAfterClose(t *testing.T) {
 	path := newPath(t)
-	for range 60 {
+	for sessions := 1; sessions <= 3; sessions++ {
 		store := must(Open(ctx, path))
-		chat(store, strings.Repeat("x", 50_000))
+		chat(store, "hello")
 		check(store.Close())
-		if size := must(os.Stat(path + "-wal")).Size(); size == 0 || size > 2<<20 {
-			t.Fatalf("the write-ahead log has %d bytes", size)
+		backup := filepath.Join(t.TempDir(), "backup.db")
+		check(os.WriteFile(backup, must(os.ReadFile(path)), 0o600))
+		if found := must(openStore(t, backup).List(ctx, dolgo.Query{})); len(found) != sessions {
+			t.Fatalf("the copy has %d sessions of %d", len(found), sessions)
+		}
+		if size := must(os.Stat(path + "-wal")).Size(); size > 0 {
+			t.Fatalf("a log of %d bytes is left, which would spoil a restored backup", size)
 		}
 	}
 }
