@@ -84,7 +84,9 @@ func turnNotes(turn report.Turn) (notes []string) {
 		notes = append(notes, strings.Join(turn.Calls, ", "))
 	}
 	notes = append(notes, turn.Edits...)
-	if turn.Miss != nil {
+	if turn.Miss != nil && turn.Miss.Cause == report.MissEdit && len(turn.Edits) > 0 {
+		notes = append(notes, "cache miss: that edit")
+	} else if turn.Miss != nil {
 		notes = append(notes, "cache miss: "+turn.Miss.Text)
 	}
 	for _, attempt := range turn.Failures {
