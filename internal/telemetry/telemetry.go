@@ -1,9 +1,6 @@
 // Package telemetry records traces and metrics of agents by OpenTelemetry's GenAI conventions. It
 // exports them over OTLP/HTTP when the standard OTEL_ variables ask for that, and serves the
 // metrics in Prometheus's text format.
-//
-// It builds on the OpenTelemetry SDK but writes the two wire formats itself: the official exporters
-// link gRPC, the protobuf runtime and the Prometheus client into every start of the terminal agent.
 package telemetry
 
 import (
@@ -15,12 +12,11 @@ import (
 	"os"
 	"strings"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
-	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/resource"
-	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 	"go.opentelemetry.io/otel/trace/noop"
 )
@@ -36,7 +32,7 @@ type Config struct {
 // Telemetry holds the tracer and the instruments of one process.
 type Telemetry struct {
 	tracer   trace.Tracer
-	reader   *sdkmetric.ManualReader
+	registry *prometheus.Registry
 	shutdown []func(context.Context) error
 	content  bool // prompts, replies and tool data go into spans
 
@@ -49,17 +45,10 @@ type Telemetry struct {
 
 // New reads the environment and starts any exporters. It sends nothing unless a variable asks for it.
 func New(config Config) (*Telemetry, error) {
-	traces, err := newCollector("TRACES")
-	if err != nil {
-		return nil, err
-	}
-	metrics, err := newCollector("METRICS")
-	if err != nil {
-		return nil, err
-	}
+	ctx := context.Background()
 	log := cmp.Or(config.Logger, slog.Default())
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("telemetry failed", "error", err) }))
-	service, err := resource.New(context.Background(),
+	service, err := resource.New(ctx,
 		resource.WithAttributes(attribute.String("service.name", "dolgo"), attribute.String("service.version", config.Version),
 			// Without it, the sums of several servers would overwrite each other.
 			attribute.String("service.instance.id", rand.Text())),
@@ -69,20 +58,13 @@ func New(config Config) (*Telemetry, error) {
 	}
 
 	t := &Telemetry{
-		tracer: noop.Tracer{}, reader: sdkmetric.NewManualReader(),
+		tracer: noop.Tracer{}, registry: newRegistry(),
 		content: enabled("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"),
 	}
-	if traces != nil {
-		provider := sdktrace.NewTracerProvider(sdktrace.WithResource(service), sdktrace.WithBatcher(spanExporter{traces}))
-		t.tracer, t.shutdown = provider.Tracer(scopeName), append(t.shutdown, provider.Shutdown)
+	if err := cmp.Or(t.startTraces(ctx, service), t.startMetrics(ctx, service)); err != nil {
+		return nil, errors.Join(err, t.Shutdown(ctx))
 	}
-	options := []sdkmetric.Option{sdkmetric.WithResource(service), sdkmetric.WithReader(t.reader)}
-	if metrics != nil {
-		options = append(options, sdkmetric.WithReader(sdkmetric.NewPeriodicReader(metricExporter{metrics})))
-	}
-	provider := sdkmetric.NewMeterProvider(options...)
-	t.shutdown = append(t.shutdown, provider.Shutdown)
-	return t, t.makeInstruments(provider.Meter(scopeName))
+	return t, nil
 }
 
 func enabled(variable string) bool { return strings.EqualFold(os.Getenv(variable), "true") }

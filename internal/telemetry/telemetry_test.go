@@ -19,9 +19,9 @@ import (
 
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
-	commonpb "go.opentelemetry.io/proto/slim/otlp/common/v1"
-	metricspb "go.opentelemetry.io/proto/slim/otlp/metrics/v1"
-	tracepb "go.opentelemetry.io/proto/slim/otlp/trace/v1"
+	commonpb "go.opentelemetry.io/proto/otlp/common/v1"
+	metricspb "go.opentelemetry.io/proto/otlp/metrics/v1"
+	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
@@ -47,7 +47,6 @@ func setEnv(t *testing.T, pairs ...string) {
 type receiver struct {
 	*httptest.Server
 	mu      sync.Mutex
-	busy    int
 	raw     string
 	header  http.Header
 	traces  tracepb.TracesData
@@ -59,10 +58,6 @@ func newReceiver(t *testing.T) *receiver {
 	r.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if r.busy--; r.busy >= 0 {
-			w.WriteHeader(http.StatusServiceUnavailable)
-			return
-		}
 		var in io.Reader = req.Body
 		if req.Header.Get("Content-Encoding") == "gzip" {
 			in, _ = gzip.NewReader(in)
@@ -85,7 +80,7 @@ func newReceiver(t *testing.T) *receiver {
 
 // base64IDs undoes OTLP's one departure from protobuf's JSON.
 func base64IDs(body []byte) []byte {
-	return regexp.MustCompile(`Id":"[0-9a-f]+`).ReplaceAllFunc(body, func(match []byte) []byte {
+	return regexp.MustCompile(`Id":"[0-9a-fA-F]+`).ReplaceAllFunc(body, func(match []byte) []byte {
 		raw, _ := hex.DecodeString(string(match[5:]))
 		return []byte(`Id":"` + base64.StdEncoding.EncodeToString(raw))
 	})
@@ -234,9 +229,8 @@ func TestContentOnRequestIsMasked(t *testing.T) {
 	}
 }
 
-func TestBusyCollectorBehindTLS(t *testing.T) {
+func TestCollectorBehindTLS(t *testing.T) {
 	r := newReceiver(t)
-	r.busy = 1
 	r.StartTLS()
 	authority := filepath.Join(t.TempDir(), "ca.pem")
 	if err := os.WriteFile(authority, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: r.Certificate().Raw}), 0o600); err != nil {
@@ -252,21 +246,21 @@ func TestSettings(t *testing.T) {
 	const endpoint = otlpPrefix + "ENDPOINT=http://127.0.0.1:1"
 	for _, off := range [][]string{nil, {endpoint, "OTEL_SDK_DISABLED=TRUE"}, {endpoint, "OTEL_TRACES_EXPORTER=none"}} {
 		setEnv(t, off...)
-		if c, err := newCollector("TRACES"); c != nil || err != nil {
+		if c, err := exported("TRACES"); c || err != nil {
 			t.Errorf("%v gives %v, %v", off, c, err)
 		}
 	}
-	for _, bad := range []string{"PROTOCOL=grpc", "ENDPOINT=collector:4318", "TIMEOUT=5s", "HEADERS=sk-secret", "CERTIFICATE=/no/such"} {
+	for _, bad := range []string{"PROTOCOL=grpc", "ENDPOINT=collector:4318", "ENDPOINT=sk-secret"} {
 		setEnv(t, endpoint, otlpPrefix+bad)
 		name, _, _ := strings.Cut(bad, "=")
-		if _, err := newCollector("TRACES"); err == nil || !strings.Contains(err.Error(), otlpPrefix+name) || strings.Contains(err.Error(), "sk-secret") {
+		if _, err := New(Config{}); err == nil || !strings.Contains(err.Error(), otlpPrefix+name) || strings.Contains(err.Error(), "sk-secret") {
 			t.Errorf("%s gives %v", bad, err)
 		}
 	}
 }
 
 func TestPrometheusParsesTheMetrics(t *testing.T) {
-	setEnv(t)
+	setEnv(t, "OTEL_RESOURCE_ATTRIBUTES=host.name=PRIVATE")
 	const odd = "a\"b\\c\n한"
 	tel := converse(t, "compat/"+odd)
 	mux := http.NewServeMux()
