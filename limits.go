@@ -29,7 +29,12 @@ type outcome struct {
 	err    error
 }
 
-func failed(err error) outcome { return outcome{ReasonError, err.Error(), err} }
+func failed(err error) outcome {
+	if known, ok := errors.AsType[*ModelError](err); ok && known.Kind == ErrorBudget {
+		return outcome{ReasonBudget, known.Error(), err}
+	}
+	return outcome{ReasonError, err.Error(), err}
+}
 
 func interrupted(ctx context.Context) outcome {
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {

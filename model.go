@@ -110,6 +110,7 @@ const (
 	ErrorImage     ErrorKind = "image"     // an image was refused: images are dropped, once
 	ErrorAuth      ErrorKind = "auth"
 	ErrorQuota     ErrorKind = "quota"
+	ErrorBudget    ErrorKind = "budget" // from middleware with a limit of its own: the prompt ends with [ReasonBudget]
 	ErrorInvalid   ErrorKind = "invalid"
 	ErrorCancelled ErrorKind = "cancelled" // the run was stopped during the attempt
 )

@@ -96,7 +96,7 @@ func (s *state) apply(e *Event) {
 		s.addInput(e, s.round.open())
 	case EventResume:
 		*p = prompt{seq: p.seq, began: e.Time, text: p.text, cutOff: p.cutOff, guard: newGuard()}
-		s.size.edits = 0
+		s.size.edits, s.round.questions = 0, nil
 		s.endWithUser(s.round.open())
 	case EventReply:
 		s.applyReply(e)
@@ -174,7 +174,7 @@ func (p *prompt) applyFailure(e *Event) {
 	switch {
 	case f.Error.Kind == ErrorCancelled:
 	case !f.Retry:
-		p.outcome = &outcome{ReasonError, f.Error.Error(), &f.Error}
+		p.outcome = new(failed(&f.Error))
 		if !blank(f.Partial) {
 			p.text = f.Partial + "\n[incomplete: the reply was cut off]"
 		}

@@ -41,7 +41,7 @@ func (s *Server) withinBudget(user string) func(dolgo.ModelFunc) dolgo.ModelFunc
 		return func(ctx context.Context, req *dolgo.Request) (*dolgo.Reply, error) {
 			// A ledger that fails is no reason to end a prompt: the store's failure will pause it.
 			if spent, ok := errors.AsType[*problem](s.checkBudget(ctx, user)); ok {
-				return nil, &dolgo.ModelError{Kind: dolgo.ErrorQuota, Message: spent.Message}
+				return nil, &dolgo.ModelError{Kind: dolgo.ErrorBudget, Message: spent.Message}
 			}
 			return next(ctx, req)
 		}

@@ -131,6 +131,15 @@ func TestSpentQuotaDuringASummaryDropsNothing(t *testing.T) {
 	}
 }
 
+func TestABudgetReachedDuringASummaryDropsNothing(t *testing.T) {
+	r := &reader{reads: 30, beside: talk(1200), summary: dolgotest.Fail(&dolgo.ModelError{Kind: dolgo.ErrorBudget, Message: "spent"})}
+	s := dolgo.NewSession()
+	result, err := agentOf(r.model(6000), window.Policy{}, filesOf(100)).Run(t.Context(), s, "go")
+	if result.Reason != dolgo.ReasonBudget || len(editsOf(s)) > 0 {
+		t.Errorf("%+v, error %v, %d edits", result, err, len(editsOf(s)))
+	}
+}
+
 func TestAWindowSmallerThanTheSystemPromptStopsWithAnExplanation(t *testing.T) {
 	r := &reader{reads: 50}
 	model := r.model(0)

@@ -93,7 +93,7 @@ func (p *plan) askForSummary(ctx context.Context, edit *dolgo.Edit) (summary str
 func halts(ctx context.Context, err error) bool {
 	var failure *dolgo.ModelError
 	return err != nil && (ctx.Err() != nil || errors.Is(err, dolgo.ErrRebuild) ||
-		errors.As(err, &failure) && (failure.Kind == dolgo.ErrorAuth || failure.Kind == dolgo.ErrorQuota))
+		errors.As(err, &failure) && (failure.Kind == dolgo.ErrorAuth || failure.Kind == dolgo.ErrorQuota || failure.Kind == dolgo.ErrorBudget))
 }
 
 func summaryIn(reply *dolgo.Reply) (string, error) {
