@@ -10,3 +10,5 @@ func (s *Store) FreezeWriting(ctx context.Context, id string, meanwhile func()) 
 		return err
 	})
 }
+
+var ListQuery = listQuery

@@ -33,7 +33,8 @@ func post(ctx context.Context, tx querier, id, key string, data []byte) error {
 			return err
 		}
 	}
-	_, err := tx.exec(ctx, "INSERT INTO inbox (session, posted, data) VALUES ($1, (SELECT posted FROM sessions WHERE id = $1), $2)", id, data)
+	_, err := tx.exec(ctx, `INSERT INTO inbox (session, posted, owner, data)
+		VALUES ($1, (SELECT posted FROM sessions WHERE id = $1), (SELECT owner FROM sessions WHERE id = $1), $2)`, id, data)
 	return err
 }
 

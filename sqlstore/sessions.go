@@ -58,26 +58,34 @@ func (s *Store) Info(ctx context.Context, id string) (dolgo.SessionInfo, error) 
 
 // List implements [dolgo.Store].
 func (s *Store) List(ctx context.Context, q dolgo.Query) ([]dolgo.SessionInfo, error) {
-	var args []any
+	query, args := listQuery(q)
+	return all(ctx, s.reader, scanInfo, query, args...)
+}
+
+func listQuery(q dolgo.Query) (query string, args []any) {
 	arg := func(value any) string {
 		args = append(args, value)
 		return "$" + strconv.Itoa(len(args))
 	}
-	query := "SELECT " + infoColumns + " FROM sessions WHERE parent = " + arg(asText(q.Parent))
+	owned := "TRUE"
 	if q.Owner != "" {
-		query += " AND owner <> '' AND owner = " + arg(q.Owner) // the first test lets the index serve
+		owned = "owner <> '' AND owner = " + arg(q.Owner) // the first test lets the index serve
 	}
+	from := "sessions WHERE " + owned
+	if q.Unfinished {
+		// SQLite is to start from these few. With IN or a plain UNION it walks all sessions, for their order.
+		from = "(SELECT DISTINCT unfinished FROM (SELECT id AS unfinished FROM sessions WHERE status = 'running' AND " + owned +
+			" UNION ALL SELECT session FROM inbox WHERE " + owned + ") AS found) AS few CROSS JOIN sessions WHERE id = unfinished"
+	}
+	query = "SELECT " + infoColumns + " FROM " + from + " AND parent = " + arg(asText(q.Parent))
 	if q.Workspace != "" {
 		query += " AND workspace = " + arg([]byte(q.Workspace))
-	}
-	if q.Unfinished {
-		query += " AND id IN (SELECT id FROM sessions WHERE status = 'running' UNION SELECT session FROM inbox)"
 	}
 	if q.After != nil {
 		query += fmt.Sprintf(" AND (updated, id) < (%s, %s)", arg(q.After.Updated.UnixMicro()), arg(asText(q.After.ID)))
 	}
 	query += " ORDER BY updated DESC, id DESC LIMIT " + arg(rowLimit(q.Limit))
-	return all(ctx, s.reader, scanInfo, query, args...)
+	return query, args
 }
 
 // Delete implements [dolgo.Store]. The session's reminders go with it; its owner's daily spend stays.

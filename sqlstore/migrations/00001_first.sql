@@ -21,7 +21,7 @@ CREATE TABLE sessions (
 ) /* WITHOUT ROWID */;
 CREATE INDEX sessions_by_time ON sessions (parent, updated, id);
 CREATE INDEX sessions_by_owner ON sessions (owner, parent, updated, id) WHERE owner <> '';
-CREATE INDEX sessions_running ON sessions (id) WHERE status = 'running';
+CREATE INDEX sessions_running ON sessions (owner, id) WHERE status = 'running';
 
 CREATE TABLE events (
 	session TEXT COLLATE "C" NOT NULL,
@@ -33,9 +33,11 @@ CREATE TABLE events (
 CREATE TABLE inbox (
 	session TEXT COLLATE "C" NOT NULL,
 	posted  BIGINT NOT NULL,
+	owner   TEXT NOT NULL,
 	data    BYTEA NOT NULL,
 	PRIMARY KEY (session, posted)
 ) /* WITHOUT ROWID */;
+CREATE INDEX inbox_by_owner ON inbox (owner);
 
 CREATE TABLE post_keys (
 	session TEXT COLLATE "C" NOT NULL,
