@@ -6,12 +6,12 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/dolgo-agent/dolgo"
+	"github.com/dolgo-agent/dolgo/internal/text"
 )
 
 const (
@@ -39,7 +39,7 @@ func (w Weather) locate(ctx context.Context, city string) ([]place, error) {
 		return nil, dolgo.Decline("Give a city's name, of at most %d bytes.", maxCity)
 	}
 	language, attempts := "en", [][]string{{city}}
-	if strings.ContainsFunc(city, func(r rune) bool { return unicode.Is(unicode.Hangul, r) }) {
+	if text.HasHangul(city) {
 		language, attempts = "ko", koreanAttempts(city)
 	}
 	for _, spellings := range attempts {

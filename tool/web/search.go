@@ -89,6 +89,10 @@ func (s Search) brave(ctx context.Context, base, query string) ([]hit, error) {
 		}
 	}
 	params := url.Values{"q": {query}, "count": {fmt.Sprint(maxHits)}, "text_decorations": {"false"}, "result_filter": {"web"}}
+	if text.HasHangul(query) { // Brave's defaults are English and the United States
+		params.Set("search_lang", "ko")
+		params.Set("country", "KR")
+	}
 	header := http.Header{"X-Subscription-Token": {strings.TrimSpace(s.BraveKey)}}
 	if err := webapi.Get(ctx, base, "/res/v1/web/search", params, header, &answer); err != nil {
 		return nil, err

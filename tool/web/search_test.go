@@ -52,6 +52,15 @@ func TestNoServiceNoTool(t *testing.T) {
 	contains(t, fmt.Sprint(err), "SearXNG: the URL must")
 }
 
+func TestBraveSearchesInKoreanForAKoreanQuery(t *testing.T) {
+	base := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintf(w, `{"web":{"results":[{"title":"[%s%s]"}]}}`, r.FormValue("search_lang"), r.FormValue("country"))
+	})
+	tool := searchTool(t, Search{BraveKey: "made-up", BraveURL: base})
+	contains(t, run(t, tool, `{"query":"부산 KTX"}`), "[koKR]")
+	contains(t, run(t, tool, `{"query":"Busan KTX"}`), "[]")
+}
+
 func TestBrave(t *testing.T) {
 	var requests, strays atomic.Int32
 	other := serve(t, func(http.ResponseWriter, *http.Request) { strays.Add(1) })
