@@ -304,8 +304,8 @@ func FuzzRules(f *testing.F) {
 		if r, err := parseRule(source); err == nil {
 			r.coversPath(command, true)
 			g := &Gate{Sandbox: box}
-			g.Allow(source)
-			g.Deny(source)
+			_ = g.Allow(source) // a rule that is refused adds nothing
+			_ = g.Deny(source)
 			if l, err := parseLine(command, scope{}); err == nil && r.tool.matches(shell.Name) && !shell.IsJobCommand(command) && len(l.commands) > 0 &&
 				r.coversCommand(l.commands[0].source) && json.Valid(bash(command, true).Args) && !strings.Contains(string(bash(command, true).Args), `\ufffd`) {
 				if d := g.of(bash(command, true)); d.Verdict != dolgo.Deny {

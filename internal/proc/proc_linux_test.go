@@ -32,7 +32,9 @@ func ready(t *testing.T, cmd *exec.Cmd, start func() error) *os.File {
 }
 
 func wantAllGone(t *testing.T, output *os.File) {
-	output.SetDeadline(time.Now().Add(30 * time.Second))
+	if err := output.SetDeadline(time.Now().Add(30 * time.Second)); err != nil {
+		t.Fatal(err)
+	}
 	if _, err := io.ReadAll(output); err != nil {
 		t.Fatal("a process is left:", err)
 	}
@@ -64,15 +66,19 @@ func TestDeathOfTheParentEndsTheTree(t *testing.T) {
 		cmd := exec.Command("sh", "-c", family+" >&2; wait")
 		cmd.Stdout, cmd.Stderr = os.Stdout, w
 		p, _ := Start(cmd)
-		io.CopyN(os.Stdout, r, int64(len("ready\n")))
-		p.Wait()
+		if _, err := io.CopyN(os.Stdout, r, int64(len("ready\n"))); err != nil {
+			t.Fatal(err)
+		}
+		_ = p.Wait()
 		return
 	}
 	parent := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
 	parent.Env = []string{"BE_THE_PARENT=1"}
 	output := ready(t, parent, parent.Start)
-	parent.Process.Kill()
-	parent.Wait()
+	if err := parent.Process.Kill(); err != nil {
+		t.Fatal(err)
+	}
+	_ = parent.Wait() // it was killed
 	wantAllGone(t, output)
 }
 

@@ -5,7 +5,10 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
+
+	"github.com/dolgo-agent/dolgo/provider"
 )
 
 var (
@@ -17,10 +20,9 @@ var (
 		"FILE", "PATH", "DIR", "SOCK", "NAME", "USER", "HOST", "DOMAIN", "REGION", "BUCKET", "MODEL", "VERSION",
 		"IMAGE", "TYPE", "METHOD", "PROVIDER", "HEADER", "ID", "TTL",
 	}
-	// providers name their key PROVIDER_API_KEY.
-	providers = []string{
-		"ANTHROPIC", "OPENAI", "AZURE_OPENAI", "OPENROUTER", "DEEPSEEK", "GEMINI", "GOOGLE", "GROQ", "MISTRAL", "XAI", "TOGETHER",
-		"FIREWORKS", "CEREBRAS", "MOONSHOT", "UPSTAGE", "OLLAMA", "LLAMA", "LLAMACPP", "LMSTUDIO", "VLLM", "COMPAT", "DOLGO", "BRAVE", "OPEN_METEO",
+	// otherKeys are those of model providers that dolgo reaches under another name, or not at all.
+	otherKeys = []string{
+		"ANTHROPIC_AUTH_TOKEN", "GOOGLE_API_KEY", "TOGETHER_API_KEY", "FIREWORKS_API_KEY", "CEREBRAS_API_KEY", "UPSTAGE_API_KEY",
 	}
 )
 
@@ -71,11 +73,12 @@ func looksRandom(s string) bool {
 	return len(s) >= 16 && !strings.ContainsAny(s, " ,:") && strings.ContainsFunc(s, unicode.IsDigit) && strings.ContainsFunc(s, unicode.IsLetter)
 }
 
-func isProviderKey(name string) bool {
-	name = strings.ToUpper(name)
-	provider, isKey := strings.CutSuffix(name, "_API_KEY")
-	return isKey && slices.Contains(providers, provider) || name == "ANTHROPIC_AUTH_TOKEN" || name == "LM_API_TOKEN"
-}
+// KeyVars lists the variables from which dolgo reads a key of its own.
+func KeyVars() []string { return append(provider.KeyVars(), "BRAVE_API_KEY", "OPEN_METEO_API_KEY") }
+
+var providerKeys = sync.OnceValue(func() []string { return append(KeyVars(), otherKeys...) })
+
+func isProviderKey(name string) bool { return slices.Contains(providerKeys(), strings.ToUpper(name)) }
 
 // Environ is the environment for a child process: this one's, without the keys of model providers,
 // under whatever name they appear.

@@ -53,7 +53,9 @@ func TestEnvFilesAsPeopleSaveThem(t *testing.T) {
 		"several lines": "API_KEY=\"first\n" + canary + "\nlast\"",
 	} {
 		dir := t.TempDir()
-		os.WriteFile(filepath.Join(dir, ".env.local"), []byte(content), 0o600)
+		if err := os.WriteFile(filepath.Join(dir, ".env.local"), []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
 		if got := (&Masker{Dir: dir}).Redact(canary); got != "[secret:API_KEY]" {
 			t.Errorf("%s: %s", name, got)
 		}
@@ -62,10 +64,14 @@ func TestEnvFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestLoad(t *testing.T) {
 	dir := t.TempDir()
-	os.WriteFile(dir+"/.env.example", []byte("API_KEY=your-key-here"), 0o600)
+	if err := os.WriteFile(dir+"/.env.example", []byte("API_KEY=your-key-here"), 0o600); err != nil {
+		t.Fatal(err)
+	}
 	m := &Masker{Dir: dir}
 	m.Redact("")
-	os.WriteFile(dir+"/.env", []byte("WHATEVER="+canary+"\nDB_PASS=pa$SW0RD-99\nMODEL=claude-opus-5-5-2026\nNODE_ENV=development"), 0o600)
+	if err := os.WriteFile(dir+"/.env", []byte("WHATEVER="+canary+"\nDB_PASS=pa$SW0RD-99\nMODEL=claude-opus-5-5-2026\nNODE_ENV=development"), 0o600); err != nil {
+		t.Fatal(err)
+	}
 	m.Load([]string{dir + "/.env", dir + "/missing"})
 	const plain = " your-key-here claude-opus-5-5-2026 development"
 	if got := m.Redact(canary + " pa$SW0RD-99" + plain); got != "[secret:WHATEVER] [secret:DB_PASS]"+plain {
@@ -125,7 +131,9 @@ func BenchmarkRedact4KB(b *testing.B) {
 
 func BenchmarkFirstUse(b *testing.B) {
 	dir := b.TempDir()
-	os.WriteFile(dir+"/.env", []byte("API_KEY="+canary+"\nPORT=3000\n"), 0o600)
+	if err := os.WriteFile(dir+"/.env", []byte("API_KEY="+canary+"\nPORT=3000\n"), 0o600); err != nil {
+		b.Fatal(err)
+	}
 	environ := slices.Repeat([]string{"SOME_VARIABLE=some/value/of/it"}, 60)
 	for b.Loop() {
 		(&Masker{Environ: environ, Dir: dir}).Redact("hello")
