@@ -20,20 +20,22 @@ func undoCommand() *cobra.Command {
 Run it again for the prompt before. A file that was edited since is left alone, and named.`,
 		Args: cobra.NoArgs,
 		RunE: withStore(openEmbedded, func(e env, _ []string) error {
-			info, err := e.find(id)
-			if err != nil {
-				return err
-			}
-			workspace := cmp.Or(info.Workspace, e.config.Workspace)
-			if e.cmd.Flags().Changed("dir") {
-				workspace = e.config.Workspace
+			workspace := e.config.Workspace
+			if id != "" {
+				info, err := e.find(id)
+				if err != nil {
+					return err
+				}
+				if id = info.ID; !e.cmd.Flags().Changed("dir") {
+					workspace = cmp.Or(info.Workspace, workspace)
+				}
 			}
 			changes := app.Changes(e.config.Dirs, app.Policy(e.config.Dirs, workspace))
 			apply := changes.Undo
 			if redo {
 				apply = changes.Redo
 			}
-			report, err := apply(e.ctx, info.ID)
+			report, err := apply(e.ctx, id)
 			if said := strings.TrimSpace(report.String()); said != "" && (err == nil || len(report.Prompts) > 0) {
 				fmt.Println(said)
 			}
@@ -43,7 +45,7 @@ Run it again for the prompt before. A file that was edited since is left alone, 
 			return err
 		}),
 	}
-	cmd.Flags().StringVar(&id, "session", "", "the session's `ID`; by default this workspace's latest")
+	cmd.Flags().StringVar(&id, "session", "", "look only at the session with this `ID`, not at all of this workspace's")
 	cmd.Flags().BoolVar(&redo, "redo", false, "take back the last undo")
 	return cmd
 }

@@ -154,9 +154,12 @@ type watch struct {
 
 // Finish is called when a prompt ends or waits. It notes what background jobs may have changed
 // between the calls, and once a day it prunes old data. Neither is worth failing a prompt for.
-func (t *Tracker) Finish(session *dolgo.Session) {
+func (t *Tracker) Finish(session *dolgo.Session) { t.FinishSession(session.Root().ID()) }
+
+// FinishSession is [Tracker.Finish] by the id of a session that is not a subagent's.
+func (t *Tracker) FinishSession(id string) {
 	ctx := context.Background()
-	if w, ok := t.background.LoadAndDelete(session.Root().ID()); ok {
+	if w, ok := t.background.LoadAndDelete(id); ok {
 		_ = t.closeWatch(ctx, w.(*watch))
 	}
 	t.pruneDaily(ctx)

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -44,11 +45,12 @@ func (t *Tracker) Uncovered(abs string) (reason string) {
 }
 
 // Irreplaceable lists, by absolute path, the data that the latest snapshot left out for its size.
+// That can be the whole workspace.
 // It takes no snapshot itself, so it is for use inside [Tracker.Around].
 func (t *Tracker) Irreplaceable() (paths []string) {
 	if last := t.latest(); last != nil {
 		for i := range last.entries {
-			if e := &last.entries[i]; e.gap == gapIgnored || e.gap == gapBigFile || e.gap == gapMoved {
+			if e := &last.entries[i]; slices.Contains([]gap{gapIgnored, gapBigFile, gapBigWorkspace, gapMoved}, e.gap) {
 				paths = append(paths, t.abs(e.path))
 			}
 		}

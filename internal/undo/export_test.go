@@ -1,6 +1,9 @@
 package undo
 
-import "context"
+import (
+	"context"
+	"fmt"
+)
 
 // Shrink lowers the limits, so that tests need no big files.
 func (t *Tracker) Shrink() {
@@ -12,6 +15,18 @@ func (t *Tracker) Prune(budget int64) { t.prune(context.Background(), budget) }
 func (t *Tracker) Snapshot() error {
 	_, err := t.scan(context.Background())
 	return err
+}
+
+// Listing takes a snapshot and describes it.
+func (t *Tracker) Listing() (lines []string, err error) {
+	s, err := t.scan(context.Background())
+	if err != nil {
+		return nil, err
+	}
+	for _, e := range s.entries {
+		lines = append(lines, fmt.Sprintf("%s %v %x %v", e.path, e.Mode, e.hash, e.gap))
+	}
+	return lines, nil
 }
 
 func ParseEntries(data []byte) (again []byte, ok bool) {

@@ -102,11 +102,7 @@ func sizeOf(dir, prefix string) (size int64) {
 
 func (t *Tracker) liveBytes() (size int64) {
 	if s, err := loadSnapshot(filepath.Join(t.dir(), indexName)); err == nil {
-		for i := range s.entries {
-			if s.entries[i].hasContent() {
-				size += s.entries[i].Size
-			}
-		}
+		size = contentSize(s.entries)
 	}
 	return size
 }

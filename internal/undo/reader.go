@@ -38,13 +38,18 @@ func (r *reader) enter(name string) (err error) {
 	return err
 }
 
+func (r *reader) info(name string) (walk.Info, error) {
+	if err := r.enter(path.Dir(name)); err != nil {
+		return walk.Info{}, err
+	}
+	return r.dir.Info(path.Base(name))
+}
+
 // look returns what is at a path now. The content is good until the next call.
 func (r *reader) look(name string) (entry, []byte) {
 	e := entry{path: name}
-	err := r.enter(path.Dir(name))
-	if err == nil {
-		e.Info, err = r.dir.Info(path.Base(name))
-	}
+	var err error
+	e.Info, err = r.info(name)
 	switch e.exists = err == nil || errors.Is(err, fs.ErrPermission); {
 	case !e.exists || e.isDir():
 	case err != nil || e.Mode&fs.ModeIrregular != 0:

@@ -23,9 +23,14 @@ type limits struct {
 	entries, bytes               int64 // of the workspace
 	file                         int64
 	ignoredEntries, ignoredBytes int64 // of one ignored file or folder
+	unwatched                    int   // up to so many entries, a walk is about as quick as a watch
 }
 
-var defaultLimits = limits{entries: 200_000, bytes: 2 << 30, file: maxFile, ignoredEntries: 500, ignoredBytes: 4 << 20}
+var defaultLimits = limits{entries: 200_000, bytes: 2 << 30, file: maxFile, ignoredEntries: 500, ignoredBytes: 4 << 20, unwatched: 1000}
+
+func (l limits) hold(entries int, size int64) bool {
+	return int64(entries) <= l.entries && size <= l.bytes
+}
 
 // bigFor is how long a workspace that was too big is not walked again.
 const bigFor = time.Minute
@@ -48,14 +53,29 @@ func (t *Tracker) scan(ctx context.Context) (*snapshot, error) {
 	}
 	defer pack.file.Close()
 	next := &snapshot{pack: base.pack, taken: time.Now()}
-	if next.entries, err = t.list(ctx, len(base.entries)); err != nil {
-		return nil, err
+	var unchanged, patched bool
+	if base == t.watched {
+		next.entries, unchanged, patched = t.patch(base)
+	}
+	if unchanged {
+		t.last, t.watched = next, next
+		return next, nil
+	}
+	t.watched = nil // should this scan fail, the news is spent
+	watching := patched || len(base.entries) > t.limits.unwatched
+	if !patched {
+		if watching {
+			t.watch.Reset(t.policy.Workspace())
+		}
+		if next.entries, err = t.list(ctx, len(base.entries), watching); err != nil {
+			return nil, err
+		}
 	}
 	stale := next.inherit(base)
 	if err := t.copyAll(ctx, pack, base, stale, next.taken); err != nil {
 		return nil, err
 	}
-	if len(stale) > 0 || base != t.last || len(next.entries) != len(base.entries) {
+	if !patched && (len(stale) > 0 || base != t.last || len(next.entries) != len(base.entries)) {
 		// The index is only a cache, and ext4 waits for the disk when a rename replaces a file.
 		index := filepath.Join(t.dir(), indexName)
 		os.Remove(index)
@@ -63,14 +83,16 @@ func (t *Tracker) scan(ctx context.Context) (*snapshot, error) {
 			return nil, err
 		}
 	}
-	t.last = next
+	if t.last = next; watching && !next.tooBig() {
+		t.watched = next
+	}
 	return next, nil
 }
 
 func (s *snapshot) tooBig() bool { return len(s.entries) == 1 && s.entries[0].gap == gapBigWorkspace }
 
 // list describes everything in the workspace, without reading any file.
-func (t *Tracker) list(parent context.Context, expect int) ([]entry, error) {
+func (t *Tracker) list(parent context.Context, expect int, watch bool) ([]entry, error) {
 	ctx, stop := context.WithCancel(parent)
 	defer stop()
 	var (
@@ -86,12 +108,15 @@ func (t *Tracker) list(parent context.Context, expect int) ([]entry, error) {
 			if !ok {
 				return false
 			}
+			if watch && e.isDir() && e.gap == covered {
+				t.watch.Add(e.path)
+			}
 			mu.Lock()
 			defer mu.Unlock()
 			if entries = append(entries, e); e.hasContent() {
 				size += e.Size
 			}
-			if int64(len(entries)) > t.limits.entries || size > t.limits.bytes {
+			if !t.limits.hold(len(entries), size) {
 				stop()
 			}
 			return e.gap == covered

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/dolgo-agent/dolgo/internal/walk"
 	"github.com/dolgo-agent/dolgo/sandbox"
 	"github.com/gofrs/flock"
 )
@@ -38,6 +39,8 @@ type Tracker struct {
 
 	scanning sync.Mutex
 	last     *snapshot
+	watch    walk.Watch
+	watched  *snapshot // the one since which the watch has all news
 
 	background sync.Map // session id to *watch
 }
@@ -85,20 +88,21 @@ func (t *Tracker) alone(ctx context.Context, session string, fn func() error) er
 }
 
 // Undo takes back the latest prompt of the session that changed files and is not undone yet.
+// An empty id stands for all sessions of the workspace, here and in [Tracker.Redo].
 func (t *Tracker) Undo(ctx context.Context, sessionID string) (Report, error) {
-	return t.turn(ctx, sessionID, done, undone, func(_ string, seqs []int) []int { return seqs[len(seqs)-1:] })
+	return t.turnLatest(ctx, sessionID, done, undone, func(_ string, seqs []int) []int { return seqs[len(seqs)-1:] })
 }
 
 // Rewind takes back the prompt with that Seq and all later ones.
 func (t *Tracker) Rewind(ctx context.Context, sessionID string, prompt int) (Report, error) {
-	return t.turn(ctx, sessionID, done, undone, func(_ string, seqs []int) []int {
+	return t.turn(ctx, t.sessionDir(sessionID), done, undone, func(_ string, seqs []int) []int {
 		return slices.DeleteFunc(seqs, func(seq int) bool { return seq < prompt })
 	})
 }
 
 // Redo makes again the changes of the prompt that was undone last.
 func (t *Tracker) Redo(ctx context.Context, sessionID string) (Report, error) {
-	return t.turn(ctx, sessionID, undone, done, func(session string, seqs []int) []int {
+	return t.turnLatest(ctx, sessionID, undone, done, func(session string, seqs []int) []int {
 		latest, when := 0, ""
 		for _, seq := range seqs {
 			if last := lastRecord(journalPath(session, seq, undone)); last > when {
@@ -110,9 +114,8 @@ func (t *Tracker) Redo(ctx context.Context, sessionID string) (Report, error) {
 }
 
 // turn reverts, newest first, the journals that pick chooses among those in one state.
-func (t *Tracker) turn(ctx context.Context, id, from, to string, pick func(session string, seqs []int) []int) (Report, error) {
+func (t *Tracker) turn(ctx context.Context, session, from, to string, pick picker) (Report, error) {
 	report := Report{exists: map[string]bool{}}
-	session := t.sessionDir(id)
 	err := t.alone(ctx, session, func() error {
 		seqs := prompts(session, from)
 		if len(seqs) > 0 {

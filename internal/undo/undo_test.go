@@ -338,6 +338,10 @@ func TestAWorkspaceTooBig(t *testing.T) {
 	if got := p.tracker().Uncovered(filepath.Join(p.dir, "a")); !strings.Contains(got, "workspace is too big") {
 		t.Errorf("got %q", got)
 	}
+	tracker := p.tracker()
+	if p.must(tracker.Snapshot()); strings.Join(tracker.Irreplaceable(), " ") != p.dir {
+		t.Errorf("irreplaceable: %q", tracker.Irreplaceable())
+	}
 	p.prompt(edit("a", "0", "1"), bash("rm $(seq 100)"))
 	p.notes(p.undo().Uncovered, ".")
 	p.says("cat a; ls | wc -l", "0 21")
