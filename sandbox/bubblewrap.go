@@ -100,7 +100,7 @@ func (at *place) startBubblewrap(spec Spec, mounts []mount) (*Command, error) {
 	}
 	cmd := exec.Command(at.launcher[0], append(args, "/bin/sh", "-c", initScript, "dolgo", at.bash, spec.Script)...)
 	cmd.Dir, cmd.Env, cmd.ExtraFiles = "/", env, []*os.File{reporter}
-	return launch(cmd, spec.Output, report, reserved)
+	return launch(cmd, spec, report, reserved)
 }
 
 func lookup(env []string, name string) string {

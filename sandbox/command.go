@@ -20,12 +20,16 @@ import (
 type Spec struct {
 	Script      string // for bash, run in the workspace
 	Confinement Confinement
+	// Background says that it may run for long, beside the user's own work.
+	Background bool
 	// Env is added to the sandbox's allowlist. An unconfined command gets nothing else.
 	Env []string
 	// Output gets standard output and standard error. There is no input and no terminal.
 	Output *os.File
 	// OnEnvFiles, if set, is given the workspace's .env files before the command starts.
 	OnEnvFiles func(paths []string)
+
+	onExit func(*Command) // runs before Exited is closed
 }
 
 // A Command is a running script with all that it starts. It must be stopped, also after it has exited.
@@ -44,6 +48,7 @@ func (s *Sandbox) Start(ctx context.Context, spec Spec) (*Command, error) {
 		spec.OnEnvFiles(found.envFiles)
 	}
 	if spec.Confinement == Unconfined {
+		spec.onExit = func(*Command) { s.acceptNames(found) }
 		return s.startUnconfined(spec)
 	}
 	at, err := s.open()
@@ -60,14 +65,18 @@ func (s *Sandbox) Start(ctx context.Context, spec Spec) (*Command, error) {
 		kept = slices.Concat(kept, condense(slices.DeleteFunc(slices.Clone(s.Irreplaceable()), s.policy.Rebuildable)))
 	}
 	if runtime.GOOS != "linux" {
-		return at.start(spec, at.readOnly(kept))
+		return at.start(spec, append(at.readOnly(kept), at.stillWritable(kept)...))
 	}
 	present := slices.DeleteFunc(slices.Concat(kept, found.protected), func(path string) bool { return !exists(path) })
 	mounts := slices.Concat(at.readOnly(present), s.indexMounts(ctx, at, found.envFiles))
 	for _, path := range found.envFiles {
 		mounts = append(mounts, mount{path: path, access: masked})
 	}
-	return at.start(spec, append(mounts, at.pins()...))
+	mounts = slices.Concat(mounts, at.pins(), at.stillWritable(kept))
+	if spec.Confinement == ReadOnly {
+		return at.start(spec, mounts)
+	}
+	return s.startGuarded(at, spec, mounts, found)
 }
 
 func (s *Sandbox) startUnconfined(spec Spec) (*Command, error) {
@@ -87,7 +96,7 @@ func (s *Sandbox) startUnconfined(spec Spec) (*Command, error) {
 	}
 	cmd := exec.Command(bash, "-c", spec.Script)
 	cmd.Args[0], cmd.Dir, cmd.Env = "bash", at.root, append(spec.Env[:len(spec.Env):len(spec.Env)], "PWD="+at.root)
-	return launch(cmd, spec.Output, nil, new(reservation))
+	return launch(cmd, spec, nil, new(reservation))
 }
 
 func (at *place) start(spec Spec, mounts []mount) (*Command, error) {
@@ -100,12 +109,12 @@ func (at *place) start(spec Spec, mounts []mount) (*Command, error) {
 	}
 	cmd := exec.Command("/usr/bin/sandbox-exec", "-p", profile, at.bash, "-c", spec.Script)
 	cmd.Dir, cmd.Env = at.root, slices.Concat(at.env, spec.Env)
-	return launch(cmd, spec.Output, nil, new(reservation))
+	return launch(cmd, spec, nil, new(reservation))
 }
 
 // launch starts cmd. If the script's status comes through report, cmd is a wrapper that outlives it.
-func launch(cmd *exec.Cmd, output, report *os.File, reserved *reservation) (*Command, error) {
-	cmd.Stdout, cmd.Stderr = output, output
+func launch(cmd *exec.Cmd, spec Spec, report *os.File, reserved *reservation) (*Command, error) {
+	cmd.Stdout, cmd.Stderr = spec.Output, spec.Output
 	process, err := proc.Start(cmd)
 	if err != nil {
 		reserved.release()
@@ -119,7 +128,9 @@ func launch(cmd *exec.Cmd, output, report *os.File, reserved *reservation) (*Com
 		if _, err := fmt.Fscanln(report, &c.status); err != nil {
 			c.status = exitStatus(process.Wait())
 		}
-		c.renamed = reserved.disarm()
+		if spec.onExit != nil {
+			spec.onExit(c)
+		}
 	}()
 	return c, nil
 }

@@ -61,6 +61,21 @@ func (at *place) environ() []string {
 	return env
 }
 
+// goCacheEnv lets Go builds start from the user's build cache.
+func (s *Sandbox) goCacheEnv(at *place) []string {
+	if len(s.GoCache) == 0 || at.isolated {
+		return nil
+	}
+	userCache, _ := os.UserCacheDir()
+	program, users := Real(s.GoCache[0]), Real(cmp.Or(os.Getenv("GOCACHE"), filepath.Join(userCache, "go-build")))
+	words := slices.Concat([]string{program}, s.GoCache[1:], []string{filepath.Join(at.cache, "gocache"), users})
+	// Every build would fail without the program, and the go command knows no escapes.
+	if !isDir(users) || Within(at.root, program) || s.policy.Hides(program) || strings.Contains(strings.Join(words, ""), "'") {
+		return nil
+	}
+	return []string{"GOCACHEPROG='" + strings.Join(words, "' '") + "'", "DOLGO_GO_CACHE=" + program + ":" + users} // for toolFolders
+}
+
 // toolFolders lists the places that an environment points to.
 func toolFolders(env []string) (paths []string) {
 	for _, entry := range env {

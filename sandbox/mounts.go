@@ -106,6 +106,19 @@ func (at *place) readOnly(paths []string) (mounts []mount) {
 	return mounts
 }
 
+// stillWritable lists the build folders at the top of a workspace that is read-only as a whole.
+func (at *place) stillWritable(kept []string) (mounts []mount) {
+	if !slices.Contains(kept, at.root) {
+		return nil
+	}
+	for _, name := range madeFolders {
+		if path := filepath.Join(at.root, name); isDir(path) && Real(path) == path && longestHolder(at.hidden, path) <= len(at.root) {
+			mounts = append(mounts, mount{path: path, access: writable})
+		}
+	}
+	return mounts
+}
+
 // condense replaces the deepest of very many paths by their folders, since each costs a mount.
 func condense(paths []string) []string {
 	const maxPaths = 200

@@ -1,6 +1,8 @@
 package sandbox
 
 import (
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -18,14 +20,16 @@ func Real(path string) string {
 	}
 	var rest string
 	for links := 0; ; {
-		if resolved, err := filepath.EvalSymlinks(path); err == nil {
-			return filepath.Join(resolved, rest)
+		target, err := os.Readlink(path)
+		if !errors.Is(err, fs.ErrNotExist) { // which spares a missing path a look at each of its folders
+			if resolved, err := filepath.EvalSymlinks(path); err == nil {
+				return filepath.Join(resolved, rest)
+			}
 		}
 		dir := filepath.Dir(path)
 		if dir == path {
 			return filepath.Join(path, rest)
 		}
-		target, err := os.Readlink(path)
 		if err != nil || links == maxLinks {
 			path, rest = dir, filepath.Join(filepath.Base(path), rest)
 			continue

@@ -5,39 +5,25 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/gofrs/flock"
 )
 
-const (
-	// placeholderMode tells a placeholder, also one left by a crash, from a folder of the user's.
-	placeholderMode = fs.ModeSticky | 0o755
-	// watchNames is how long after its start a command is taken for the maker of a read-only name.
-	// Later the name is more likely the user's own work.
-	watchNames = 2 * time.Minute
-)
+// placeholderMode tells a placeholder, also one left by a crash, from a folder of the user's.
+const placeholderMode = fs.ModeSticky | 0o755
 
-// A reservation guards the read-only names that do not exist yet, since bubblewrap can only mount
-// over what does. Empty folders stand in for .git and .dolgo while any command runs. The other
-// names are renamed if they appear.
-type reservation struct {
-	placeholders []*flock.Flock
-	absent       []string
-	since        time.Time
-}
+var reservedNames = []string{".git", ".dolgo"}
+
+// A reservation keeps empty folders in the place of reservedNames while any command runs, since
+// bubblewrap can only mount over what exists. A [guard] sees to the other read-only names.
+type reservation struct{ placeholders []*flock.Flock }
 
 func (at *place) reserve() (*reservation, error) {
-	r := &reservation{since: time.Now()}
-	for _, name := range []string{".git", ".dolgo"} {
+	r := new(reservation)
+	for _, name := range reservedNames {
 		if err := r.hold(filepath.Join(at.root, name)); err != nil {
 			r.release()
 			return nil, err
-		}
-	}
-	for _, path := range at.protected {
-		if !exists(path) {
-			r.absent = append(r.absent, path)
 		}
 	}
 	return r, nil
@@ -89,24 +75,4 @@ func (r *reservation) release() {
 		}
 		_ = sole.Close()
 	}
-}
-
-// disarm renames the read-only names that have appeared, and lists them.
-func (r *reservation) disarm() (names []string) {
-	if time.Since(r.since) > watchNames {
-		return nil
-	}
-	for _, path := range r.absent {
-		if dir := filepath.Dir(path); !exists(path) || Real(dir) != dir { // a link could lead to the user's own
-			continue
-		}
-		harmless := path + ".blocked"
-		for exists(harmless) {
-			harmless += ".blocked"
-		}
-		if os.Rename(path, harmless) == nil {
-			names = append(names, filepath.Base(path))
-		}
-	}
-	return names
 }

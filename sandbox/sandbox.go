@@ -44,9 +44,13 @@ type Sandbox struct {
 	// undo could not bring back. Unless they are [Policy.Rebuildable] they are read-only, since a
 	// script need not name what it destroys.
 	Irreplaceable func() []string
+	// GoCache, if set before the first command, is a program with its arguments that serves as
+	// GOCACHEPROG. It is given two more: the sandbox's Go build cache, and the user's to read.
+	GoCache []string
 
 	policy  *Policy
 	scanner scanner
+	guards  sync.Map // of the commands that run
 
 	mu    sync.Mutex
 	place *place // nil until the probe has passed
@@ -121,7 +125,7 @@ func (s *Sandbox) probe(at *place) (err error) {
 	if err := at.makeFolders(); err != nil {
 		return err
 	}
-	at.env = at.environ()
+	at.env = append(at.environ(), s.goCacheEnv(at)...)
 	ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
 	defer cancel()
 	log, err := os.Create(filepath.Join(at.private, "probe"))

@@ -1,6 +1,7 @@
 package sandbox_test
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -85,7 +86,9 @@ func TestNamesThatDoNotExistYet(t *testing.T) {
 
 	// A command that ends must not take the placeholders from one that goes on.
 	slow, output := start(t, box, sandbox.Workspace, "echo; until [ -e go ]; do sleep 0.02; done; rm go; mkdir -p .dolgo; touch .dolgo/config.toml")
-	output.Read(make([]byte, 1))
+	if _, err := output.Read(make([]byte, 1)); err != nil {
+		t.Fatal(err)
+	}
 	mustRun(t, other, "true")
 	sandboxtest.Write(t, p.Root, map[string]string{"go": ""})
 	if slow.Status() == 0 {
@@ -98,6 +101,47 @@ func TestNamesThatDoNotExistYet(t *testing.T) {
 	c.Stop()
 	if entries, _ := os.ReadDir(p.Root); len(entries) != 1 || entries[0].Name() != ".mcp.json.blocked" || len(renamed) != 1 {
 		t.Errorf("renamed %v, left %v", renamed, entries)
+	}
+}
+
+func TestNestedReadOnlyNamesAreDisarmed(t *testing.T) {
+	sandboxtest.Need(t, "git")
+	p := sandboxtest.Policy(t, map[string]string{"lib/.git/HEAD": "", "settings/a": ""})
+	sandboxtest.Host(t, p.Root, "ln -s ../settings lib/.vscode")
+	box := sandboxtest.Open(t, p)
+	for _, step := range [][2]string{
+		{"git init -q a/b; echo x > a/.envrc", "a/b/.git a/.envrc"},
+		{"mv lib moved", ""},
+		{"mv moved lib; mkdir moved; echo 'gitdir: ../x' > moved/.git", "moved/.git"},
+		{"mkdir own; touch own/tasks.json; ln -sfn ../own lib/.vscode", "lib/.vscode"},
+	} {
+		c, _ := start(t, box, sandbox.Workspace, step[0])
+		if got := strings.Join(c.Renamed(), " "); got != step[1] || c.Status() != 0 {
+			t.Errorf("%s: renamed %q, status %d", step[0], got, c.Status())
+		}
+		c.Stop()
+	}
+
+	// What outlives its script is blamed too, but not for an approved command's work.
+	job, output := start(t, box, sandbox.Workspace, "(until [ -e go ]; do sleep 0.02; done; touch own/.envrc; echo; sleep 60) &")
+	job.Status()
+	approved, _ := start(t, box, sandbox.Unconfined, "mkdir -p own/.husky/_ .idea; : > go")
+	approved.Status()
+	if _, err := output.Read(make([]byte, 1)); err != nil {
+		t.Fatal(err)
+	}
+	job.Stop()
+	sandboxtest.Host(t, p.Root, "ls -d own/.envrc.blocked own/.husky .idea lib/.git/HEAD")
+}
+
+func TestAWorkspaceThatIsIrreplaceableAsAWhole(t *testing.T) {
+	p := sandboxtest.Policy(t, map[string]string{"src/a": "a", "build/a.o": "", "build/.env": "canary"})
+	box := sandboxtest.Open(t, p)
+	box.Irreplaceable = func() []string { return []string{p.Root} }
+	mustRun(t, box, "cat src/a && rm build/a.o && touch /tmp/a")
+	mustFail(t, box, "rm src/a", "echo > src/a", "grep canary build/.env")
+	if c, _ := start(t, box, sandbox.Destructive, "rm src/a"); c.Status() != 0 {
+		t.Error("an approved command could not write")
 	}
 }
 
@@ -136,7 +180,7 @@ func TestHostListenersAreOutOfReach(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer socket.Close()
-	go http.Serve(socket, server.Config.Handler)
+	go func() { _ = http.Serve(socket, server.Config.Handler) }() // until it is closed
 	box := sandboxtest.Open(t, p)
 	for _, script := range []string{"curl -sf " + server.URL, "curl -sf --unix-socket ~/s http://localhost/"} {
 		sandboxtest.Host(t, p.Root, script)
@@ -184,7 +228,7 @@ func TestCheckSaysHowToGetASandbox(t *testing.T) {
 		if err := sandbox.New(p).Check(); err == nil || !strings.Contains(err.Error(), cause) || !strings.Contains(err.Error(), "apt install bubblewrap") {
 			t.Errorf("%s: %v", cause, err)
 		}
-		os.Rename(p.Home+"/broken", p.Home+"/bin/bwrap")
+		_ = os.Rename(p.Home+"/broken", p.Home+"/bin/bwrap") // the second time it is gone
 	}
 }
 
@@ -244,8 +288,9 @@ func BenchmarkCommand(b *testing.B) {
 			old := time.Now().Add(-time.Hour)
 			for i := range folders {
 				dir := fmt.Sprintf("%s/%d", p.Root, i)
-				os.Mkdir(dir, 0o700)
-				os.Chtimes(dir, old, old)
+				if err := errors.Join(os.Mkdir(dir, 0o700), os.Chtimes(dir, old, old)); err != nil {
+					b.Fatal(err)
+				}
 			}
 			box := sandboxtest.Open(b, p)
 			mustRun(b, box, "true")

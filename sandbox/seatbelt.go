@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -36,7 +37,9 @@ const seatbeltBase = `(version 1)
 // seatbeltShared adds the rest of the file system, and loopback, which on macOS is the host's.
 const seatbeltShared = `(allow file-read*)
 (deny file-read* (regex #"^/dev/ttys"))
-(allow network-bind network-inbound (local ip "localhost:*"))
+; A dual-stack socket does not count as localhost when it binds.
+(allow network-bind (local ip "*:*"))
+(allow network-inbound (local ip "localhost:*"))
 (allow network-outbound (remote ip "localhost:*"))
 `
 
@@ -89,9 +92,9 @@ func (at *place) seatbelt(confinement Confinement, readOnly []mount) (string, er
 		}
 	}
 
-	outsidePackages := fmt.Sprintf(`(subpath "%s") (require-not (regex #"/(%s)/"))`, at.root, strings.Join(packageFolders, "|"))
+	outsidePackages := fmt.Sprintf(`(subpath "%s") (require-not (regex #"%s/"))`, at.root, at.pastRoot("("+strings.Join(packageFolders, "|")+")"))
 	for _, name := range protectedNames {
-		fmt.Fprintf(&rules, "(deny file-write* (require-all %s (regex #\"/%s(/|$)\")))\n", outsidePackages, anyCase(name))
+		fmt.Fprintf(&rules, "(deny file-write* (require-all %s (regex #\"%s(/|$)\")))\n", outsidePackages, at.pastRoot(anyCase(name)))
 	}
 	// A .env file is denied in package folders too, where its folder could have been moved.
 	envFile := fmt.Sprintf(`(regex #"/%s(\.[^/]*)?$") (require-not (vnode-type DIRECTORY)) (require-not (regex #"(%s)$"))`,
@@ -100,6 +103,18 @@ func (at *place) seatbelt(confinement Confinement, readOnly []mount) (string, er
 	fmt.Fprintf(&rules, "(deny file-write* (require-all %s %s))\n", outsidePackages, envFile)
 	fmt.Fprintf(&rules, `(allow network-bind (local unix-socket (subpath "%[1]s")))(allow network-outbound (remote unix-socket (subpath "%[1]s")))`, at.temp)
 	return profile + rules.String(), nil
+}
+
+// pastRoot makes a pattern for a name pass over the workspace's own path, which may hold it too, as
+// .claude/worktrees/x does.
+func (at *place) pastRoot(name string) string {
+	pattern, whole := "/"+name, regexp.MustCompile("^"+name+"$")
+	for part := range strings.SplitSeq(at.root, "/") {
+		if whole.MatchString(part) {
+			pattern += "/(.*/)?" + name
+		}
+	}
+	return pattern
 }
 
 // anyCase makes a regular expression of a file name, for a file system that ignores case.

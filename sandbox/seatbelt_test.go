@@ -38,6 +38,10 @@ func TestSeatbeltProfile(t *testing.T) {
 		!strings.Contains(profile, `(deny file-write* (subpath "/Users/u/내 작업"))`) {
 		t.Errorf("isolated and read-only:\n%s", profile)
 	}
+	at.root = "/Users/u/.claude/worktrees/x"
+	if name := regexp.MustCompile(at.pastRoot(anyCase(".claude")) + "(/|$)"); name.MatchString(at.root+"/a.go") || !name.MatchString(at.root+"/.Claude/a") {
+		t.Errorf("in a workspace below a read-only name: %v", name)
+	}
 	at.root = `/a")(allow default)("`
 	if _, err := at.seatbelt(Workspace, nil); err == nil {
 		t.Error("a quote in a path was accepted")

@@ -42,8 +42,13 @@ func TestGoModuleIsMendedTestedAndUndone(t *testing.T) {
 		dolgotest.Use("edit_file", `{"path":"add.go","old":"a - b","new":"a + b"}`),
 		dolgotest.Say("mended"),
 		bash("go test ./... && mkdir -p out/deep && echo built > out/deep/log && rm notes.txt && chmod +x go.mod && git status --short"),
-		dolgotest.Say("Done."))
+		dolgotest.Say("Done."), dolgotest.Say("It adds."))
 	needSandbox(t, w)
+	goCache, err := exec.Command("go", "env", "GOCACHE").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	w.Env = append(w.Env, "GOCACHE="+strings.TrimSpace(string(goCache)))
 	w.Write("go.mod", "module example.com/add\n\ngo 1.26\n")
 	w.Write("add.go", "package add\r\n\r\nfunc Add(a, b int) int { return a - b }\r\n")
 	w.Write("add_test.go", "package add\n\nimport \"testing\"\n\nfunc TestAdd(t *testing.T) {\n\tif Add(1, 2) != 3 {\n\t\tt.Fail()\n\t}\n}\n")
@@ -59,6 +64,7 @@ func TestGoModuleIsMendedTestedAndUndone(t *testing.T) {
 	e2e.Contains(t, got[0].Text+got[1].Text+got[2].Text, "add.go", "mended", "ok ", "example.com/add", "?? out/")
 	after := tree(t, w.Dir)
 
+	w.Run(0, "run", "what does Add do?") // a later session that changes nothing
 	w.Run(0, "undo")
 	if diff := cmp.Diff(before, tree(t, w.Dir)); diff != "" {
 		t.Errorf("after undo:\n%s", diff)
@@ -66,6 +72,28 @@ func TestGoModuleIsMendedTestedAndUndone(t *testing.T) {
 	w.Run(0, "undo", "--redo")
 	if diff := cmp.Diff(after, tree(t, w.Dir)); diff != "" {
 		t.Errorf("after redo:\n%s", diff)
+	}
+}
+
+func TestGoBuildsReadTheUsersCacheAndLeaveItAlone(t *testing.T) {
+	w := newWorld(t, bash("go build -v ./old && echo then && go build -v ./new && go build -v ./new"), dolgotest.Say("Built."))
+	needSandbox(t, w)
+	w.Write("go.mod", "module m\n\ngo 1.26\n")
+	w.Write("old/a.go", "package old\n")
+	w.Write("new/a.go", "package new\n")
+	cache := filepath.Join(w.Home, "go-build")
+	w.Env = append(w.Env, "GOCACHE="+cache)
+	build := exec.Command("go", "build", "./old")
+	if build.Dir, build.Env = w.Dir, w.Env; build.Run() != nil {
+		t.Fatal("go build failed")
+	}
+	before := tree(t, cache)
+	w.Run(0, "run", "build")
+	if got := results(w.lastRequest())[0].Text; strings.TrimSpace(got) != "then\nm/new" {
+		t.Errorf("compiled: %q", got)
+	}
+	if diff := cmp.Diff(before, tree(t, cache)); diff != "" {
+		t.Errorf("the user's cache:\n%s", diff)
 	}
 }
 

@@ -12,11 +12,13 @@ import (
 	"github.com/dolgo-agent/dolgo/internal/secret"
 	"github.com/dolgo-agent/dolgo/internal/undo"
 	"github.com/dolgo-agent/dolgo/permit"
-	"github.com/dolgo-agent/dolgo/provider"
 	"github.com/dolgo-agent/dolgo/sandbox"
 	"github.com/dolgo-agent/dolgo/tool/files"
 	"github.com/dolgo-agent/dolgo/tool/shell"
 )
+
+// GoCacheCommand is the subcommand by which dolgo serves the sandbox's Go builds from the user's cache.
+const GoCacheCommand = "go-cache"
 
 // A Workspace is a folder with the tools that work in it and the guards around them.
 type Workspace struct {
@@ -51,9 +53,20 @@ func (a *App) newWorkspace(policy *sandbox.Policy) (*Workspace, error) {
 	c, box := a.Config, sandbox.New(policy)
 	w := &Workspace{policy: policy, Changes: Changes(c.Dirs, policy)}
 	box.Irreplaceable = w.Changes.Irreplaceable
-	w.masker = &secret.Masker{Keys: a.secrets(), Environ: os.Environ(), Dir: policy.Root}
+	if program, err := os.Executable(); err == nil && !a.options.Server {
+		box.GoCache = []string{program, GoCacheCommand}
+	}
+	w.masker = &secret.Masker{Keys: a.secrets()}
 	w.gate = &permit.Gate{Sandbox: box, Unattended: a.options.Unattended, Uncovered: w.Changes.Uncovered}
-	w.shell = &shell.Shell{Sandbox: box, Confine: w.gate.Confine, Redact: w.masker.Redact, OnEnvFiles: w.masker.Load}
+	w.shell = &shell.Shell{Sandbox: box, Confine: w.gate.Confine, Redact: w.masker.Redact}
+	// A mask confirms a guess and names the variable. So a server masks only what can reach its users:
+	// its environment does so through MCP servers alone, and a user's .env may be a link to anybody's.
+	if !a.options.Server || len(a.servers) > 0 {
+		w.masker.Environ = os.Environ()
+	}
+	if !a.options.Server {
+		w.masker.Dir, w.shell.OnEnvFiles = policy.Root, w.masker.Load
+	}
 	if a.Coding() {
 		w.tools = append(files.New(policy), w.shell.Tool())
 	}
@@ -68,7 +81,7 @@ func (a *App) newWorkspace(policy *sandbox.Policy) (*Workspace, error) {
 
 func (a *App) secrets() map[string]string {
 	keys := map[string]string{}
-	for _, name := range append(provider.KeyVars(), "BRAVE_API_KEY", "OPEN_METEO_API_KEY") {
+	for _, name := range secret.KeyVars() {
 		if key := a.Config.Getenv(name); key != "" {
 			keys[name] = key
 		}

@@ -36,7 +36,7 @@ func Dolgo() *cobra.Command {
 	root := chatCommand()
 	root.PersistentFlags().StringP("dir", "C", ".", "the workspace `DIR`")
 	root.AddCommand(runCommand(), sessionsCommand(), undoCommand(), inspectCommand(), replayCommand(),
-		ServeCommand(embedded), TokenCommand(embedded), modelsCommand(), doctorCommand(), trustCommand())
+		ServeCommand(embedded), TokenCommand(embedded), modelsCommand(), doctorCommand(), trustCommand(), goCacheCommand())
 	return root
 }
 
@@ -101,9 +101,16 @@ func interruptible(cmd *cobra.Command) (context.Context, context.CancelFunc) {
 	return ctx, stop
 }
 
+// forUsers annotates a command that takes no settings from the operator's project.
+const forUsers = "for users"
+
 func loadConfig(cmd *cobra.Command) (*config.Config, error) {
 	dir, _ := cmd.Flags().GetString("dir") // dolgo-cluster has no such flag
-	c, err := config.Load(cmp.Or(dir, "."), cmd.Flags())
+	load := config.Load
+	if _, shared := cmd.Annotations[forUsers]; shared {
+		load = config.LoadShared
+	}
+	c, err := load(cmp.Or(dir, "."), cmd.Flags())
 	return c, Usage(err)
 }
 

@@ -27,7 +27,7 @@ func looksBlocked(output string, status int) bool {
 
 func (s *Shell) blockedNote(confinement sandbox.Confinement) string {
 	const limits = "the sandbox may have blocked this: it has no outside network, hides secrets, and "
-	const writes = "writes only to $TMPDIR and the workspace, except .git and data too big for undo"
+	const writes = "writes only to $TMPDIR and the workspace, except .git and data too big for undo (which can be the whole workspace)"
 	switch {
 	case confinement == sandbox.ReadOnly:
 		return limits + "in read-only mode the workspace cannot be changed"

@@ -42,7 +42,7 @@ type job struct {
 	ended       chan struct{} // so has every process; only for a job with a number
 }
 
-func (s *Shell) start(ctx context.Context, script string, confinement sandbox.Confinement) (*job, error) {
+func (s *Shell) start(ctx context.Context, args Args, confinement sandbox.Confinement) (*job, error) {
 	if running := s.running(); running >= maxJobs {
 		return nil, dolgo.Decline("%d jobs are running; see `jobs` and kill some", running)
 	}
@@ -57,13 +57,15 @@ func (s *Shell) start(ctx context.Context, script string, confinement sandbox.Co
 	if confinement == sandbox.Unconfined {
 		env = append(secret.Environ(), env...)
 	}
-	command, err := s.Sandbox.Start(ctx, sandbox.Spec{Script: script, Confinement: confinement, Env: env, Output: writer, OnEnvFiles: s.OnEnvFiles})
+	command, err := s.Sandbox.Start(ctx, sandbox.Spec{
+		Script: args.Command, Confinement: confinement, Background: args.Background, Env: env, Output: writer, OnEnvFiles: s.OnEnvFiles,
+	})
 	if err != nil {
 		_ = pipe.Close() // nothing was written
 		return nil, err
 	}
 	j := &job{
-		script: script, confinement: confinement, command: command, pipe: pipe,
+		script: args.Command, confinement: confinement, command: command, pipe: pipe,
 		output:  &capture{dir: dir, stream: secret.Stream{Redact: s.Redact}},
 		drained: make(chan struct{}), ended: make(chan struct{}),
 	}

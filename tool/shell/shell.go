@@ -126,7 +126,7 @@ func (s *Shell) run(ctx context.Context, raw json.RawMessage) (dolgo.Output, err
 			return dolgo.Output{}, dolgo.Decline("%w", err)
 		}
 	}
-	j, err := s.start(ctx, args.Command, confinement)
+	j, err := s.start(ctx, args, confinement)
 	if err != nil {
 		return dolgo.Output{}, err
 	}

@@ -98,8 +98,12 @@ func lifeline(t testing.TB, dir string) func(act func()) {
 			t.Fatal(err)
 		}
 		defer pipe.Close()
-		pipe.SetDeadline(time.Now().Add(30 * time.Second))
-		pipe.Read(make([]byte, 1))
+		if err := pipe.SetDeadline(time.Now().Add(30 * time.Second)); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := pipe.Read(make([]byte, 1)); err != nil {
+			t.Fatal(err)
+		}
 		act()
 		if _, err := io.ReadAll(pipe); err != nil {
 			t.Error("a process is left:", err)
@@ -170,7 +174,7 @@ func TestCancelEndsTheTree(t *testing.T) {
 func TestOwnDeathEndsTheTree(t *testing.T) {
 	if root := os.Getenv("DIE_IN"); root != "" {
 		s := &shell.Shell{Sandbox: sandbox.New(&sandbox.Policy{Root: root})}
-		s.Tool().Run(t.Context(), encode(shell.Args{Command: stubborn}))
+		_, _ = s.Tool().Run(t.Context(), encode(shell.Args{Command: stubborn})) // until it is killed
 		return
 	}
 	f := open(t, permit.Workspace, nil)
@@ -180,7 +184,7 @@ func TestOwnDeathEndsTheTree(t *testing.T) {
 	if err := child.Start(); err != nil {
 		t.Fatal(err)
 	}
-	ends(func() { child.Process.Kill(); child.Wait() })
+	ends(func() { _, _ = child.Process.Kill(), child.Wait() })
 	f.run("true")
 	if entries, _ := os.ReadDir(f.root); len(entries) != 1 {
 		t.Errorf("placeholders outlived the next command: %v", entries)
@@ -244,12 +248,14 @@ func TestBlockedCommandSaysSoAndCanEscalate(t *testing.T) {
 		return dolgotest.Use("bash", `{"command":"git commit --allow-empty -m `+message+`","escalate":true}`)
 	}
 	agent, session := f.agent(commit("a"), commit("b")), dolgo.NewSession()
-	agent.Run(t.Context(), session, "commit")
+	_, _ = agent.Run(t.Context(), session, "commit")
 	pending := session.Pending()
 	if len(pending) != 1 || pending[0].Preview != "git commit --allow-empty -m a" {
 		t.Fatal(pending)
 	}
-	session.Approve(t.Context(), dolgo.Approval{CallID: pending[0].CallID, Allow: true, Rules: pending[0].Rules})
+	if err := session.Approve(t.Context(), dolgo.Approval{CallID: pending[0].CallID, Allow: true, Rules: pending[0].Rules}); err != nil {
+		t.Fatal(err)
+	}
 	if _, err := agent.Resume(t.Context(), session); err != nil {
 		t.Fatal(err)
 	}
@@ -295,8 +301,10 @@ func TestHugeOutput(t *testing.T) {
 		go func() { _, err := agent.Run(t.Context(), nil, "go"); done <- err }()
 		for running := true; running; {
 			select {
-			case <-done:
-				running = false
+			case err := <-done:
+				if running = false; err != nil {
+					t.Fatal(err)
+				}
 			case <-time.After(10 * time.Millisecond):
 				runtime.ReadMemStats(&now)
 				peak = max(peak, now.HeapAlloc)
@@ -352,7 +360,7 @@ func TestSecretsReachNeitherChildNorLog(t *testing.T) {
 func cpuTime() (total int64) {
 	for _, who := range []int{syscall.RUSAGE_SELF, syscall.RUSAGE_CHILDREN} {
 		var usage syscall.Rusage
-		syscall.Getrusage(who, &usage)
+		_ = syscall.Getrusage(who, &usage)
 		total += usage.Utime.Nano() + usage.Stime.Nano()
 	}
 	return total

@@ -27,7 +27,7 @@ func TestWhatUndoCannotBringBackIsProtected(t *testing.T) {
 		}
 	}
 	session := dolgo.NewSession()
-	agent.Run(t.Context(), session, "clean up")
+	_, _ = agent.Run(t.Context(), session, "clean up")
 	if len(results) != 2 || len(session.Pending()) != 1 {
 		t.Fatal(results, session.Pending())
 	}
@@ -35,7 +35,9 @@ func TestWhatUndoCannotBringBackIsProtected(t *testing.T) {
 	f.want(results[1], true, "too big for undo")
 	f.want(f.run("ls data"), false, "big.db")
 
-	session.Approve(t.Context(), dolgo.Approval{CallID: session.Pending()[0].CallID, Allow: true})
+	if err := session.Approve(t.Context(), dolgo.Approval{CallID: session.Pending()[0].CallID, Allow: true}); err != nil {
+		t.Fatal(err)
+	}
 	if _, err := agent.Resume(t.Context(), session); err != nil {
 		t.Fatal(err)
 	}
