@@ -83,6 +83,16 @@ func (r *Reminders) warn(ctx context.Context, message string, err error, args ..
 // when ctx has ended and no delivery is under way.
 func (r *Reminders) Run(ctx context.Context) { r.schedule(ctx, r.Store.NextReminders) }
 
+// RunForUsers is [Reminders.Run] for a server that shares its store with the terminal. It leaves
+// the reminders that have no owner, which nobody would see there.
+func (r *Reminders) RunForUsers(ctx context.Context) {
+	r.schedule(ctx, func(ctx context.Context, limit int) ([]dolgo.Reminder, error) {
+		list, err := r.Store.NextReminders(ctx, limit+maxPending)
+		list = slices.DeleteFunc(list, func(reminder dolgo.Reminder) bool { return reminder.Owner == "" })
+		return list[:min(len(list), limit)], err
+	})
+}
+
 // RunFor is [Reminders.Run] for one owner, such as the person at the terminal.
 func (r *Reminders) RunFor(ctx context.Context, owner string) {
 	r.schedule(ctx, func(ctx context.Context, _ int) ([]dolgo.Reminder, error) { return r.Store.Reminders(ctx, owner) })

@@ -153,6 +153,21 @@ func TestSchedulerFiresOverdueThenNewOnes(t *testing.T) {
 	}
 }
 
+func TestAServerLeavesTheTerminalsReminders(t *testing.T) {
+	f := newFixture(t)
+	terminal, user := f.session(""), f.session("server user")
+	for i := range batch + 1 {
+		f.add(terminal, fmt.Sprint(i), -time.Hour)
+	}
+	f.add(user, "theirs", -time.Minute)
+	stop := f.start(f.RunForUsers)
+	f.awaitWakes(1)
+	stop()
+	if got := fmt.Sprint(f.delivered(terminal), f.delivered(user)); got != "[] [text theirs]" || f.pending() != batch+1 {
+		t.Errorf("%s; %d pending", got, f.pending())
+	}
+}
+
 func TestStuckWebhookDelaysNothingAndIsSentAfterARestart(t *testing.T) {
 	const count = batch + 50
 	f := newFixture(t)
