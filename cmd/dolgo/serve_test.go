@@ -137,7 +137,10 @@ func TestThreeQuestionsAndAReminderAcrossAKill(t *testing.T) {
 	stranger.do(404, "GET", session, "")
 	e2e.Contains(t, w.Run(0, "token", "list").Out.String(), "admin", "민지")
 	w.Run(0, "token", "rm", "민지")
-	stranger.do(401, "GET", "v1/sessions", "")
+	for _, path := range []string{"v1/sessions", "metrics", "openapi.json"} {
+		stranger.do(401, "GET", path, "")
+	}
+	stranger.do(200, "GET", "healthz", "")
 
 	if err := c.Process.Process.Signal(syscall.SIGTERM); err != nil {
 		t.Fatal(err)
@@ -149,13 +152,18 @@ func TestServerUsersHaveWorkspacesOfTheirOwn(t *testing.T) {
 	w := newWorld(t)
 	needSandbox(t, w)
 	w.Write("operator.txt", "OPERATOR")
+	w.Write(".env", "SHOP_TOKEN=tok-4f9a8b7c6d5e")
 	w.model.Then = func(ctx context.Context, req *dolgo.Request) (*dolgo.Reply, error) {
 		if done := results(req); len(done) > 0 {
 			return dolgotest.Say(done[0].Text)(ctx, req)
 		}
-		return bash(req.Messages[0].Blocks[len(req.Messages[0].Blocks)-1].Text)(ctx, req)
+		prompt := req.Messages[0].Blocks[len(req.Messages[0].Blocks)-1].Text
+		if strings.HasPrefix(prompt, "{") {
+			return dolgotest.Use("bash", prompt)(ctx, req)
+		}
+		return bash(prompt)(ctx, req)
 	}
-	first := serve(t, w, "", "--tools", "coding")
+	first := serve(t, w, "", "--tools", "coding", "--allow", "bash")
 	second := first
 	second.token = strings.TrimSpace(w.Run(0, "token", "add", "second").Out.String())
 	run := func(c client, command string) string {
@@ -169,6 +177,26 @@ func TestServerUsersHaveWorkspacesOfTheirOwn(t *testing.T) {
 	seen := run(second, "cat mine.txt ../../*/workspace/mine.txt "+w.Dir+"/operator.txt; head -c 6 "+w.State+"/dolgo.db; echo looked")
 	if e2e.Contains(t, seen, "looked"); regexp.MustCompile(`MINE|OPERATOR|SQLite`).MatchString(seen) {
 		t.Errorf("the second user saw: %s", seen)
+	}
+	e2e.Contains(t, run(second, `{"command":"cat `+w.Dir+`/operator.txt","escalate":true}`), "cannot leave the sandbox")
+	run(second, "ln -s "+w.Dir+"/.env .env")
+	e2e.Contains(t, run(second, "echo tok-4f9a8b7c6d5e"), "tok-4f9a8b7c6d5e") // a mask would confirm the guess
+}
+
+func TestTheOperatorsProjectStaysOutOfTheServer(t *testing.T) {
+	w := newWorld(t, dolgotest.Say("ok"))
+	w.Write(".env", "SHOP_TOKEN=tok-4f9a8b7c6d5e")
+	w.Env = append(w.Env, "DEPLOY_TOKEN=tok-0a1b2c3d4e5f")
+	w.Write("prompt.md", "OPERATOR")
+	w.Write(".dolgo/config.toml", "system = '../prompt.md'\ntools = 'coding'")
+	w.Run(0, "trust")
+	c := serve(t, w, "")
+	session := c.newSession()
+	c.do(202, "POST", session+"/messages", `{"text":"tok-4f9a8b7c6d5e tok-0a1b2c3d4e5f `+e2e.Key+`"}`)
+	c.await(session, dolgo.EventResult, 1)
+	e2e.Contains(t, c.Err.String(), "does not use .dolgo/config.toml")
+	if sent := w.lastBody(); regexp.MustCompile(`OPERATOR|"bash"|_TOKEN|` + e2e.Key).MatchString(sent) {
+		t.Errorf("the request: %s", sent)
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -64,7 +63,6 @@ type App struct {
 	trace    func(dolgo.ModelFunc) dolgo.ModelFunc
 	warnings []string
 	warned   map[string]bool
-	users    map[string]*Workspace
 }
 
 // StorePath is where the embedded store lies.
@@ -97,13 +95,7 @@ func (a *App) Close() error {
 	if a.mcp != nil {
 		a.mcp.Close()
 	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	err := a.close()
-	for _, w := range a.users {
-		err = errors.Join(err, w.close())
-	}
-	return err
+	return a.close()
 }
 
 // Agent returns the agent as things stand; ask again for each prompt. The middleware wraps the

@@ -8,10 +8,20 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"sync"
+	"time"
 
 	"github.com/dolgo-agent/dolgo"
 	"github.com/dolgo-agent/dolgo/internal/config"
 	"github.com/dolgo-agent/dolgo/sandbox"
+)
+
+// A workspace that is not in use keeps its files but loses its jobs and its sandbox: after a while,
+// or sooner if many others were used since.
+const (
+	keepIdle = 15 * time.Minute
+	maxIdle  = 64
 )
 
 // Users gives each user of a server an agent and, with coding tools on, a workspace of their own.
@@ -19,12 +29,25 @@ type Users struct {
 	app        *App
 	root       string
 	instrument func(dolgo.Agent) dolgo.Agent
+
+	mu      sync.Mutex
+	open    map[string]*tenancy
+	idle    []*tenancy // the longest idle first
+	closing sync.WaitGroup
+}
+
+// A tenancy is a user's open workspace.
+type tenancy struct {
+	*Workspace
+	user   string
+	holds  int
+	expiry *time.Timer // set while it is idle
 }
 
 // Users prepares the App for many users, whose workspaces lie under root. instrument is applied
-// to every agent. With coding tools on it fails unless the sandbox works.
+// to every agent. With coding tools on it fails unless the sandbox works. Close it before the App.
 func (a *App) Users(root string, instrument func(dolgo.Agent) dolgo.Agent) (*Users, error) {
-	u := &Users{app: a, root: root, instrument: instrument}
+	u := &Users{app: a, root: root, instrument: instrument, open: map[string]*tenancy{}}
 	if !a.Coding() {
 		return u, nil
 	}
@@ -44,44 +67,100 @@ func (a *App) Users(root string, instrument func(dolgo.Agent) dolgo.Agent) (*Use
 	return u, nil
 }
 
-// Agent returns the agent for a session. It fits server.Config.Agent.
+// Agent returns the agent for a session. It fits server.Config.Agent. Run it inside [Users.Hold].
 func (u *Users) Agent(_ context.Context, session dolgo.SessionInfo) (dolgo.Agent, error) {
-	w, err := u.workspace(session.Owner)
+	if !u.app.Coding() {
+		return u.app.agent(u.app.Workspace, u.instrument), nil
+	}
+	t, err := u.acquire(session.Owner)
 	if err != nil {
 		return dolgo.Agent{}, err
 	}
-	return u.app.agent(w, u.instrument), nil
+	defer u.release(t)
+	return u.app.agent(t.Workspace, u.instrument), nil
 }
 
-func (u *Users) workspace(user string) (*Workspace, error) {
-	a := u.app
-	if !a.Coding() {
-		return a.Workspace, nil
+// Hold keeps the workspace of a session's owner open during run. It fits server.Config.AroundRun.
+func (u *Users) Hold(ctx context.Context, session dolgo.SessionInfo, run func(context.Context) error) error {
+	if u.app.Coding() {
+		if t, err := u.acquire(session.Owner); err == nil { // else Agent fails too, and ends the prompt
+			defer u.release(t)
+			defer t.Changes.FinishSession(session.ID)
+		}
 	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if w, ok := a.users[user]; ok {
-		return w, nil
+	return run(ctx)
+}
+
+func (u *Users) acquire(user string) (*tenancy, error) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	t := u.open[user]
+	if t == nil {
+		// The name is hashed, since file systems differ on case and on the forms of Hangul.
+		policy := u.policy(fmt.Sprintf("%.12x", sha256.Sum256([]byte(user))))
+		if err := os.MkdirAll(policy.Root, 0o700); err != nil {
+			return nil, err
+		}
+		w, err := u.app.newWorkspace(policy)
+		if err != nil {
+			return nil, err
+		}
+		t = &tenancy{Workspace: w, user: user}
+		u.open[user] = t
 	}
-	// The name is hashed, since file systems differ on case and on the forms of Hangul.
-	policy := u.policy(fmt.Sprintf("%.12x", sha256.Sum256([]byte(user))))
-	if err := os.MkdirAll(policy.Root, 0o700); err != nil {
-		return nil, err
+	u.wake(t)
+	t.holds++
+	return t, nil
+}
+
+func (u *Users) release(t *tenancy) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if t.holds--; t.holds > 0 || u.open[t.user] != t {
+		return
 	}
-	w, err := a.newWorkspace(policy)
-	if err != nil {
-		return nil, err
+	var expiry *time.Timer
+	expiry = time.AfterFunc(keepIdle, func() {
+		u.mu.Lock()
+		defer u.mu.Unlock()
+		if t.expiry == expiry {
+			u.evict(t)
+		}
+	})
+	if t.expiry, u.idle = expiry, append(u.idle, t); len(u.idle) > maxIdle {
+		u.evict(u.idle[0])
 	}
-	if a.users == nil {
-		a.users = map[string]*Workspace{}
+}
+
+func (u *Users) wake(t *tenancy) {
+	if t.expiry != nil {
+		t.expiry.Stop()
+		t.expiry, u.idle = nil, slices.DeleteFunc(u.idle, func(other *tenancy) bool { return other == t })
 	}
-	a.users[user] = w
-	return w, nil
+}
+
+func (u *Users) evict(t *tenancy) {
+	u.wake(t)
+	delete(u.open, t.user)
+	u.closing.Go(func() { _ = t.close() }) // a temp folder that stays is pruned later
+}
+
+// Close ends every user's jobs and sandbox.
+func (u *Users) Close() {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for _, t := range u.open {
+		u.evict(t)
+	}
+	u.closing.Wait()
 }
 
 func (u *Users) policy(folder string) *sandbox.Policy {
 	dir := filepath.Join(u.root, folder)
-	return &sandbox.Policy{Root: filepath.Join(dir, "workspace"), Cache: filepath.Join(dir, "cache"), Isolated: true}
+	policy := Policy(u.app.Config.Dirs, filepath.Join(dir, "workspace"))
+	// The system's folders are in view, and these may lie among them, as under /usr/local.
+	policy.Hidden, policy.Cache, policy.Isolated = append(policy.Hidden, u.root), filepath.Join(dir, "cache"), true
+	return policy
 }
 
 // Encoder returns what shows a recorded model's requests as they were sent.

@@ -45,7 +45,7 @@ func startEmbedded(ctx context.Context, a *app.App, config server.Config, _ stri
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		a.Reminders.Run(ctx)
+		a.Reminders.RunForUsers(ctx)
 	}()
 	return srv, func() { cancel(); <-done }, nil
 }
@@ -63,7 +63,8 @@ func ServeCommand(backend Backend) *cobra.Command {
 	var f serveFlags
 	cmd := &cobra.Command{
 		Use: "serve", Short: "Serve the agent to many users: HTTP API and web page", Args: cobra.NoArgs,
-		RunE: withStore(backend.Open, func(e env, _ []string) error { return f.serve(e, backend) }),
+		Annotations: map[string]string{forUsers: ""},
+		RunE:        withStore(backend.Open, func(e env, _ []string) error { return f.serve(e, backend) }),
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
@@ -117,6 +118,10 @@ func (f *serveFlags) serve(e env, backend Backend) error {
 	if err != nil {
 		return err
 	}
+	defer users.Close()
+	aroundRun := func(ctx context.Context, session dolgo.SessionInfo, run func(context.Context) error) error {
+		return users.Hold(ctx, session, func(ctx context.Context) error { return tel.AroundRun(ctx, session, run) })
+	}
 	listener, err := net.Listen("tcp", f.listen)
 	if err != nil {
 		return err
@@ -125,7 +130,7 @@ func (f *serveFlags) serve(e env, backend Backend) error {
 
 	srv, stopBackend, err := backend.Start(ctx, a, server.Config{
 		Store: e.store, Agent: users.Agent, Authenticate: server.Bearer(lookupIn(e.store)), Limits: f.limits,
-		Logger: logger, Hosts: f.hosts, Encoder: app.Encoder(e.config), Metrics: tel.Metrics(), AroundRun: tel.AroundRun,
+		Logger: logger, Hosts: f.hosts, Encoder: app.Encoder(e.config), Metrics: tel.Metrics(), AroundRun: aroundRun,
 	}, workspaces)
 	if err != nil {
 		return err

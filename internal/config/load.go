@@ -46,7 +46,13 @@ func FindDirs() (Dirs, error) {
 }
 
 // Load reads the settings for the workspace dir. flags may lack those of [AddFlags].
-func Load(dir string, flags *pflag.FlagSet) (*Config, error) {
+func Load(dir string, flags *pflag.FlagSet) (*Config, error) { return loadFor(dir, flags, false) }
+
+// LoadShared is [Load] for a server. The project's files and saved rules are left out, trusted or
+// not: they are for the operator's own work.
+func LoadShared(dir string, flags *pflag.FlagSet) (*Config, error) { return loadFor(dir, flags, true) }
+
+func loadFor(dir string, flags *pflag.FlagSet, shared bool) (*Config, error) {
 	c := &Config{Settings: defaults(), given: map[string]bool{}}
 	var err error
 	if c.Dirs, err = FindDirs(); err != nil {
@@ -57,6 +63,12 @@ func Load(dir string, flags *pflag.FlagSet) (*Config, error) {
 	}
 	if c.Project, err = OpenProject(c.Dirs, c.Workspace); err != nil {
 		return nil, err
+	}
+	if shared {
+		if len(c.Project.Files) > 0 {
+			c.Warnings = append(c.Warnings, "a server does not use "+strings.Join(c.Project.Files, ", "))
+		}
+		c.Project = new(Project)
 	}
 	if len(c.Project.Files) > 0 && !c.Project.Trusted {
 		c.Warnings = append(c.Warnings, fmt.Sprintf("not in force until you run `dolgo trust`: %s", strings.Join(c.Project.Files, ", ")))
