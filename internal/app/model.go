@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/dolgo-agent/dolgo"
 	"github.com/dolgo-agent/dolgo/internal/config"
@@ -31,6 +32,9 @@ func (a *App) chooseModel() error {
 		// A base URL was given for the model that the settings name, so that one stays.
 		if a.Config.Model == "" || a.Config.BaseURLFor(recorded.Model) == a.Config.BaseURL {
 			name = recorded.Model
+			if name != a.Config.Model && !a.options.Offline && lacksAddress(a.Config, name) {
+				return fmt.Errorf("the session used %s, which may be a local model: give its --base-url again, or choose a model with -m", name)
+			}
 		}
 	}
 	if name == "" {
@@ -39,6 +43,15 @@ func (a *App) chooseModel() error {
 	// From here on the base URL belongs to this provider, whatever /model switches to.
 	a.Config.Model = name
 	return a.SetModel(name)
+}
+
+// lacksAddress reports whether a model that a local server ran behind a vendor's API would now be
+// asked of the vendor, who would see the whole history. The log holds no address.
+func lacksAddress(c *config.Config, name string) bool {
+	vendor, model, _ := strings.Cut(name, "/")
+	families := map[string][]string{"anthropic": {"claude"}, "openai": {"gpt-4", "gpt-5", "gpt-6", "o1", "o3", "o4", "ft:"}}[vendor]
+	return families != nil && c.BaseURLFor(name) == "" && c.Getenv(strings.ToUpper(vendor)+"_BASE_URL") == "" &&
+		!slices.ContainsFunc(families, func(family string) bool { return strings.HasPrefix(model, family) })
 }
 
 // OpenModel opens a model with the settings' address, timeouts and overrides.

@@ -1,0 +1,33 @@
+package app
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/dolgo-agent/dolgo"
+	"github.com/dolgo-agent/dolgo/internal/config"
+)
+
+func TestLocalSessionDoesNotGoOnAtTheVendor(t *testing.T) {
+	for _, vendor := range []string{"OPENAI", "ANTHROPIC"} {
+		t.Setenv(vendor+"_API_KEY", "fake")
+		t.Setenv(vendor+"_BASE_URL", "")
+	}
+	for _, tt := range []struct {
+		model, baseURL string
+		refused        bool
+	}{
+		{"openai/qwen3", "", true},
+		{"openai/gpt-oss-20b", "", true},
+		{"anthropic/qwen3", "", true},
+		{"anthropic/qwen3", "http://127.0.0.1:8080", false},
+		{"anthropic/claude-opus-5-5", "", false},
+		{"openai/gpt-6.1-sol", "", false},
+		{"ollama/qwen3", "", false},
+	} {
+		a := App{Config: &config.Config{Settings: config.Settings{BaseURL: tt.baseURL}}, options: Options{Recorded: &dolgo.Setup{Model: tt.model}}}
+		if err := a.chooseModel(); (err != nil) != tt.refused || tt.refused && !strings.Contains(err.Error(), "--base-url") {
+			t.Errorf("%s at %q: %v", tt.model, tt.baseURL, err)
+		}
+	}
+}
