@@ -139,13 +139,17 @@ func (s *Server) streamUser(c call) error {
 		if _, err := s.await(c.Context(), mail, heartbeat); err != nil {
 			break
 		}
-		notices, _ := mail.take()
+		notices, lost := mail.take()
 		for _, notice := range notices {
 			if item, err := s.news(c.Context(), notice); err == nil {
 				out.json(item)
 			} else if errors.Is(err, dolgo.ErrNotFound) {
 				out.json(news{Type: "deleted", Session: notice.Session})
 			}
+		}
+		if lost { // the client connects again, and lists the sessions to see what it missed
+			out.flush()
+			break
 		}
 	}
 	return nil

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
@@ -112,6 +113,16 @@ func TestFollowerOnAnUnreliableBus(t *testing.T) {
 			t.Fatalf("%d of %d events were read", seen, info.Seq)
 		}
 	})
+}
+
+func TestNewsEndsOnceSomeIsLost(t *testing.T) {
+	c := serveAgent(t, dolgo.Agent{})
+	news := c.open("GET /v1/events", "")
+	defer news.Body.Close()
+	c.server.config.Bus.Publish(userTopic(c.token), Notice{Lost: true})
+	if _, err := io.ReadAll(news.Body); err != nil {
+		t.Error(err)
+	}
 }
 
 func TestReadOnlyFollowsAnotherWriter(t *testing.T) {
