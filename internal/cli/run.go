@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -19,6 +20,10 @@ import (
 
 // maxPiped is several times the largest context window.
 const maxPiped = 32 << 20
+
+// taskGCPercent trades a few megabytes for a tenth less CPU: one task's heap is small, and a short
+// one then ends before the first collection.
+const taskGCPercent = 200
 
 // A task is one `dolgo run`.
 type task struct {
@@ -45,6 +50,9 @@ Exit status: 0 done, 1 failed or refused, 2 wrong usage, 3 stopped by a limit or
 		Example: `  dolgo run "fix the typos in README.md"
   git diff | dolgo run --mode read-only "review this"`,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if os.Getenv("GOGC") == "" {
+				debug.SetGCPercent(taskGCPercent)
+			}
 			err := Usage(t.readInput(args))
 			if err == nil {
 				err = withStore(openEmbedded, t.run)(cmd, args)
