@@ -156,14 +156,7 @@ func (t *task) run(e env, _ []string) error {
 		agent.Schema = s.Request().Schema
 	}
 
-	result, err := t.start(ctx, agent, s)
-	for a.Changes.Finish(s); result.Reason == dolgo.ReasonWaiting; a.Changes.Finish(s) {
-		// An interrupted question leaves ctx cancelled, and Resume then ends the prompt.
-		if err := console.Approve(ctx, terminal, a, s); err != nil && ctx.Err() == nil {
-			return err
-		}
-		result, err = agent.Resume(ctx, s)
-	}
+	result, err := console.Attend(ctx, terminal, a, s, agent, func() (dolgo.Result, error) { return t.start(ctx, agent, s) })
 	return t.finish(terminal, result, err)
 }
 

@@ -15,9 +15,22 @@ import (
 	"github.com/dolgo-agent/dolgo/permit"
 )
 
-// Approve asks about the session's first pending call and posts the answer. A question that gets
+// Attend calls start, and then asks about each call that waits and resumes, until the prompt ends.
+func Attend(ctx context.Context, screen Screen, a *app.App, s *dolgo.Session, agent dolgo.Agent, start func() (dolgo.Result, error)) (dolgo.Result, error) {
+	result, err := start()
+	for a.Changes.Finish(s); result.Reason == dolgo.ReasonWaiting; a.Changes.Finish(s) {
+		// An interrupted question leaves ctx cancelled, and Resume then ends the prompt.
+		if err := approve(ctx, screen, a, s); err != nil && ctx.Err() == nil {
+			return result, err
+		}
+		result, err = agent.Resume(ctx, s)
+	}
+	return result, err
+}
+
+// approve asks about the session's first pending call and posts the answer. A question that gets
 // no answer is denied.
-func Approve(ctx context.Context, screen Screen, a *app.App, s *dolgo.Session) error {
+func approve(ctx context.Context, screen Screen, a *app.App, s *dolgo.Session) error {
 	pending := s.Pending()
 	if len(pending) == 0 {
 		return nil

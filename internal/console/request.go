@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -19,6 +20,40 @@ const (
 	barCells    = 20
 )
 
+func tokensOf(parts []report.Part) (sum int) {
+	for _, part := range parts {
+		sum += part.Tokens
+	}
+	return sum
+}
+
+// anchor adjusts the estimates so that what is sent again adds up to what the provider counted
+// for it, a figure that the person has just read.
+func anchor(f report.Forecast, log []dolgo.Event) {
+	kept, size := f.Parts[:len(f.Parts)-len(f.New)], tokensOf(f.Parts)
+	if len(kept) == 0 || kept[len(kept)-1].Message == 0 {
+		return
+	}
+	for _, e := range slices.Backward(log) {
+		if e.Reply == nil {
+			continue
+		}
+		if counted := e.Reply.Usage.Prompt(); counted > 0 && counted < size && e.Reply.Warning == "" {
+			scale(kept, counted)
+			scale(f.New, size-counted)
+		}
+		return
+	}
+}
+
+func scale(parts []report.Part, total int) {
+	left := tokensOf(parts)
+	for i := range parts {
+		share := total * parts[i].Tokens / max(left, 1)
+		left, total, parts[i].Tokens = left-parts[i].Tokens, total-share, share
+	}
+}
+
 // describeRequest says what is new in a request, and what it should cost.
 func describeRequest(s look.Style, req *dolgo.Request, f report.Forecast, own bool) string {
 	title := words.T("request %d", req.Turn)
@@ -33,11 +68,7 @@ func describeRequest(s look.Style, req *dolgo.Request, f report.Forecast, own bo
 
 	fresh := f.New[max(len(f.New)-maxNewParts, 0):]
 	if kept := len(f.Parts) - len(f.New); kept > 0 {
-		tokens := 0
-		for _, part := range f.Parts[:kept] {
-			tokens += part.Tokens
-		}
-		lines = append(lines, s.Paint(look.Dim, "  = "+words.T("about %d tokens are sent again, unchanged", tokens)))
+		lines = append(lines, s.Paint(look.Dim, "  = "+words.T("about %d tokens are sent again, unchanged", tokensOf(f.Parts[:kept]))))
 	}
 	if hidden := len(f.New) - len(fresh); hidden > 0 {
 		lines = append(lines, s.Paint(look.Green, "  + ")+words.T("… %d more parts", hidden))
@@ -77,10 +108,7 @@ func partLines(s look.Style, parts []report.Part) []string {
 
 // Context shows each part of a request with its tokens, and then the share of each kind.
 func Context(s look.Style, parts []report.Part, window int) string {
-	totals, sum := report.Totals(parts), 0
-	for _, tokens := range totals {
-		sum += tokens
-	}
+	totals, sum := report.Totals(parts), tokensOf(parts)
 	var rows [][]string
 	for _, kind := range []report.Kind{report.KindSystem, report.KindTool, report.KindUser, report.KindAssistant, report.KindResults} {
 		if tokens := totals[kind]; tokens > 0 {

@@ -58,6 +58,7 @@ func (d *Debugger) pause(ctx context.Context, req *dolgo.Request) error {
 		return err
 	}
 	forecast := report.Foresee(log, req, d.Model.Info().Price, time.Now())
+	anchor(forecast, log)
 	own := req.Session == d.Session.ID()
 	d.Screen.Print(describeRequest(d.Screen.Style(), req, forecast, own))
 	if d.Await != nil {

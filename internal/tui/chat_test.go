@@ -66,6 +66,25 @@ func TestLongOutputIsPrintedOnceAndAKeyCostsFewBytes(t *testing.T) {
 	}
 }
 
+func TestResizingLeavesNothingBehindAndErasesNothing(t *testing.T) {
+	p := newPane(t, byLine(numbered(30)), dolgotest.Hang("begins "+strings.Repeat("가나다 word ", 18)+"ends")).chat()
+	p.enter("fill the screen")
+	p.settle("line 30")
+	p.enter("go")
+	p.see("ends")
+	for _, width := range []string{"50", "120", "40"} {
+		pauseLikeAPerson()
+		p.tmux("resize-window", "-x", width)
+	}
+	pauseLikeAPerson()
+	p.keys("Escape")
+	p.settle("stopped")
+	text := p.text()
+	if e2e.Contains(t, text, numbered(30), "› go"); strings.Count(text, "begins") != 1 {
+		t.Errorf("the reply is not there once:\n%s", text)
+	}
+}
+
 func TestMarkdownDiffsAndControlSequences(t *testing.T) {
 	p := newPane(t,
 		dolgotest.Use("read_file", `{"path":"a.txt"}`),
@@ -204,14 +223,14 @@ func TestOtherCommands(t *testing.T) {
 		{"/he", "go back to before a prompt"},
 		{"/cost", "Nothing has been asked"},
 		{"/nope", "There is no command /nope"},
-		{"/mode wild", "wild"},
+		{"/mode wild", `no mode "wild"`},
 		{"/mode read-only", "· read-only ·"},
 		{"/tmp/x is a path", "hello"},
 		{"/model anthropic/claude-haiku-4-5", "claude-haiku-4-5 · read-only"},
 		{"more", "\nagain"},
 		{"/cost", "2 turns"},
 		{"/context", "of the window of"},
-		{"/compact", "› /compact\n"},
+		{"/compact", "nothing to leave out"},
 		{"/quit", "exit=0"},
 	} {
 		p.enter(step[0])

@@ -32,6 +32,7 @@ type model struct {
 	hint   string // in place of the status, until the next key
 	closed bool
 	prints int
+	drawn  drawn
 
 	live     live
 	ticking  bool
@@ -54,6 +55,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		msg(m)
 	case tea.WindowSizeMsg:
 		if msg.Width > 0 {
+			m.drawn.narrow(msg.Width)
 			m.style.Width, m.height, m.live.stale = msg.Width, msg.Height, true
 		}
 	case frameMsg:
@@ -131,8 +133,10 @@ func (m *model) View() tea.View {
 		shown[i] = s.Fit(line)
 	}
 	view := tea.NewView(strings.Join(shown, "\n"))
+	m.drawn.above, m.drawn.column = nil, 0 // a hidden cursor may be anywhere
 	if view.Cursor = cursor; cursor != nil {
 		cursor.Y = max(cursor.Y+len(shown)-len(lines), 0)
+		m.drawn.above, m.drawn.column = shown[:cursor.Y], cursor.X
 	}
 	return view
 }

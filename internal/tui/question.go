@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -70,7 +71,10 @@ func (q *question) view(s look.Style, height int, focused bool) []string {
 	for i, choice := range q.Choices {
 		rows[i] = []string{s.Paint(look.Cyan, choice.Key), choice.Label}
 	}
-	return append(lines, listView(s, rows, q.selected, min(height, maxMenuRows))...)
+	if height = min(height, maxMenuRows); len(rows) > height {
+		lines[0] += s.Paint(look.Dim, fmt.Sprintf(" ↑↓ %d/%d", q.selected+1, len(rows)))
+	}
+	return append(lines, listView(s, rows, q.selected, height)...)
 }
 
 // listView shows the part of a list that has the selected row.

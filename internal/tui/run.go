@@ -108,14 +108,7 @@ func (c *chat) drive(ctx context.Context, quit func(), do job) error {
 	agent := c.app.Agent(debugger.Around)
 	agent.OnEvent = newFeed(c).show
 
-	result, err := do(ctx, agent)
-	for c.app.Changes.Finish(c.session); result.Reason == dolgo.ReasonWaiting; c.app.Changes.Finish(c.session) {
-		// An interrupted question leaves ctx cancelled, and Resume then ends the prompt.
-		if err := console.Approve(ctx, c.screen, c.app, c.session); err != nil && ctx.Err() == nil {
-			return err
-		}
-		result, err = agent.Resume(ctx, c.session)
-	}
+	result, err := console.Attend(ctx, c.screen, c.app, c.session, agent, func() (dolgo.Result, error) { return do(ctx, agent) })
 	if _, stopped := errors.AsType[*dolgo.StopError](err); !stopped {
 		return err
 	}

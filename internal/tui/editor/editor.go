@@ -180,11 +180,7 @@ func (e *Editor) layout(width int) []point {
 	places := make([]point, len(e.glyphs)+1)
 	var at point
 	for i := range places {
-		need := 1
-		if i < len(e.glyphs) {
-			need = max(e.glyphs[i].width, 1)
-		}
-		if at.x > 0 && at.x+need > width {
+		if at.x > 0 && at.x+e.room(i, width) > width {
 			at = point{0, at.y + 1}
 		}
 		if places[i] = at; i == len(e.glyphs) {
@@ -195,6 +191,24 @@ func (e *Editor) layout(width int) []point {
 		}
 	}
 	return places
+}
+
+// room returns the cells that must be free for glyph i: at the start of a word that fits in a row,
+// those of the whole word.
+func (e *Editor) room(i, width int) int {
+	if i == len(e.glyphs) {
+		return 1
+	}
+	word := 0
+	if i > 0 && e.glyphs[i-1].blank() {
+		for _, g := range e.glyphs[i:e.forth(i, func(g glyph) bool { return !g.blank() })] {
+			word += g.width
+		}
+	}
+	if word > width {
+		word = 0
+	}
+	return max(e.glyphs[i].width, word, 1)
 }
 
 // MoveRow moves the caret up or down by rows, and reports whether there was such a row.

@@ -30,6 +30,14 @@ func TestKeys(t *testing.T) {
 	}
 }
 
+func TestRowsBreakBetweenWords(t *testing.T) {
+	var e Editor
+	e.Type("오타를 고쳐 주세요")
+	if rows, x, y := e.View(look.Style{Width: 16}, 5); strings.Join(rows, "|") != "오타를 고쳐 |주세요" || x != 6 || y != 1 {
+		t.Errorf("rows %q, caret at %d,%d", rows, x, y)
+	}
+}
+
 func TestAPasteLandsWholeAtTheCaretAndRowsFit(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var e Editor
