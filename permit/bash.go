@@ -40,7 +40,11 @@ func (g *Gate) judgeShell(ctx context.Context, s settings, raw json.RawMessage) 
 		return r
 	}
 	h.confinement = r.confinement
-	if h.line, err = parseLine(args.Command, h.startScope()); err != nil {
+	var view string
+	if h.policy.Isolated { // a question must not tell a server's user what lies outside
+		view = h.policy.Workspace()
+	}
+	if h.line, err = parseLine(args.Command, h.startScope(), view); err != nil {
 		return deny("The command cannot be judged: %v. Correct it, or write it more simply.", err)
 	}
 	if rule := h.forbiddenBy(); rule != "" {

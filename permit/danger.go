@@ -44,6 +44,9 @@ func (h *hearing) danger(ctx context.Context) string {
 					"Variables and cd do not carry over from earlier calls."
 			}
 			if i := slices.IndexFunc(paths, h.isPrecious); recursive && i >= 0 {
+				if h.policy.Isolated {
+					paths[i] = target.text // not where the host's links lead
+				}
 				return "It deletes " + text.Line(paths[i], 200) + " recursively, which is outside the workspace, or all of it, or its repository."
 			}
 			if !known && (slices.Contains(removers, c.name()) || c.name() == "truncate") { // it could be anything
@@ -137,6 +140,9 @@ func (h *hearing) isPrecious(abs string) bool {
 	root := h.policy.Workspace()
 	if sandbox.Within(root, abs) {
 		return len(abs) == len(root) || h.confinement == sandbox.Unconfined && sandbox.Within(filepath.Join(root, ".git"), abs)
+	}
+	if h.policy.Isolated { // nothing else of the host is in reach
+		return sandbox.Within(abs, root)
 	}
 	if sandbox.Within(sandbox.Real(freshTemp), abs) {
 		return false

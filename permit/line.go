@@ -19,8 +19,9 @@ type line struct {
 	commands     []command // as they are written; allow rules judge these
 	effects      []command // those, and what they run in turn; deny rules and dangers judge these
 	redirections []redirection
-	computes     bool // it has arithmetic or the like, in which a variable's text can run
-	hides        bool // it runs a command whose name is not known
+	computes     bool   // it has arithmetic or the like, in which a variable's text can run
+	hides        bool   // it runs a command whose name is not known
+	view         string // see word.view
 	err          error
 }
 
@@ -45,8 +46,8 @@ type reader struct {
 	depth  int
 }
 
-func parseLine(script string, start scope) (*line, error) {
-	l := new(line)
+func parseLine(script string, start scope, view string) (*line, error) {
+	l := &line{view: view}
 	l.read(script, start, 0)
 	return l, l.err
 }
@@ -220,7 +221,7 @@ func (r reader) within(node syntax.Node, sc scope) {
 
 func (r reader) redirect(redirect *syntax.Redirect, sc scope) {
 	r.within(redirect, sc)
-	file := sc.words(redirect.Word, r.source(redirect.Word))[0]
+	file := sc.words(redirect.Word, r.source(redirect.Word), r.view)[0]
 	switch op := redirect.Op; {
 	case op == syntax.Hdoc || op == syntax.DashHdoc || op == syntax.WordHdoc:
 	case (op == syntax.DplIn || op == syntax.DplOut) && strings.Trim(file.text, "0123456789-") == "":
@@ -239,7 +240,7 @@ func (r reader) call(call *syntax.CallExpr, stmt *syntax.Stmt, sc scope) (succee
 	}
 	plain := slices.Clone(c.assignments)
 	for _, arg := range call.Args {
-		words := sc.words(arg, r.source(arg))
+		words := sc.words(arg, r.source(arg), r.view)
 		c.words, plain = append(c.words, words...), append(plain, words[0].shown)
 	}
 	c.plain = strings.Join(plain, " ")
@@ -265,7 +266,7 @@ func (r reader) input(stmt *syntax.Stmt) (text string) {
 		if redirect.Hdoc != nil {
 			text = r.source(redirect.Hdoc)
 		} else if redirect.Op == syntax.WordHdoc {
-			text = scope{}.words(redirect.Word, r.source(redirect.Word))[0].text
+			text = scope{}.words(redirect.Word, r.source(redirect.Word), r.view)[0].text
 		}
 	}
 	return text

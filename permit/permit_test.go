@@ -126,6 +126,20 @@ func TestIsolatedCommandsNeverLeave(t *testing.T) {
 	}
 }
 
+func TestIsolatedQuestionsTellNothingOfTheHost(t *testing.T) {
+	p := sandboxtest.Policy(t, map[string]string{"sub/a.o": ""})
+	p.Isolated = true
+	sandboxtest.Write(t, p.Home, map[string]string{"PRIVATE/x": ""})
+	sandboxtest.Host(t, p.Root, "ln -s ~ out")
+	g := gate(t, sandboxtest.Open(t, p), Workspace)
+	for _, command := range []string{"rm -rf ../home/P*", "rm -rf out/P*", "rm -rf out/Q*", "rm -rf " + p.Home + "/P*", "cd ../home && rm -rf P*", "rm -rf .."} {
+		if d := g.of(bash(command, false)); d.Verdict != dolgo.Ask || strings.Contains(d.Reason, "PRIVATE") {
+			t.Errorf("%s: %+v", command, d)
+		}
+	}
+	want(t, g, false, "allow", "rm -rf sub/*.o", "rm -rf ./s*", "rm -rf /tmp/scratch")
+}
+
 func TestEachCommandIsJudged(t *testing.T) {
 	g := gate(t, scratch(t), Ask, "bash(cd *)", "bash(go test *)", "bash(git commit *)", "bash(grep *)")
 	want(t, g, true, "allow", "cd sub && go test ./...", "go test", `"go"   te'st' $PKG 2>&1 | grep ok >/dev/null`, "go test || true",
@@ -306,7 +320,7 @@ func FuzzRules(f *testing.F) {
 			g := &Gate{Sandbox: box}
 			_ = g.Allow(source) // a rule that is refused adds nothing
 			_ = g.Deny(source)
-			if l, err := parseLine(command, scope{}); err == nil && r.tool.matches(shell.Name) && !shell.IsJobCommand(command) && len(l.commands) > 0 &&
+			if l, err := parseLine(command, scope{}, ""); err == nil && r.tool.matches(shell.Name) && !shell.IsJobCommand(command) && len(l.commands) > 0 &&
 				r.coversCommand(l.commands[0].source) && json.Valid(bash(command, true).Args) && !strings.Contains(string(bash(command, true).Args), `\ufffd`) {
 				if d := g.of(bash(command, true)); d.Verdict != dolgo.Deny {
 					t.Errorf("allow outranks deny: %+v", d)

@@ -35,6 +35,7 @@ type word struct {
 	shown string // as allow rules see it; empty for the further fields of one source word
 	known bool
 	node  *syntax.Word // nil unless it may be a glob
+	view  string       // if set, the only folder whose names the glob may read
 }
 
 // or returns what holds if the shell may be in either state.
@@ -104,7 +105,7 @@ func fields(config *expand.Config, w *syntax.Word, limit int) (all []string, ok 
 }
 
 // words expands one word of source.
-func (s scope) words(w *syntax.Word, source string) []word {
+func (s scope) words(w *syntax.Word, source, view string) []word {
 	var texts []string
 	if !strings.ContainsAny(source, "\\{~$'\"`(") {
 		texts = []string{source}
@@ -118,7 +119,7 @@ func (s scope) words(w *syntax.Word, source string) []word {
 	for i, text := range texts {
 		words[i] = word{text: text, known: true}
 		if strings.ContainsAny(text, "*?[") {
-			words[i].node = w
+			words[i].node, words[i].view = w, view
 		}
 	}
 	if words[0].shown = source; len(texts) == 1 && !strings.ContainsAny(source, "$~") && texts[0] != "" && !strings.ContainsAny(texts[0], " \t\n'\"") {
@@ -140,8 +141,7 @@ func (s scope) paths(w word, follow bool) (paths []string, known bool) {
 	for _, dir := range dirs {
 		names := []string{w.text}
 		if w.node != nil {
-			in := scope{[]string{dir}, s.vars}
-			if names, known = fields(&expand.Config{Env: expand.FuncEnviron(in.lookup), ReadDir2: os.ReadDir}, w.node, maxPaths); !known {
+			if names, known = (scope{[]string{dir}, s.vars}).glob(w); !known {
 				return nil, false
 			}
 		}
@@ -150,6 +150,19 @@ func (s scope) paths(w word, follow bool) (paths []string, known bool) {
 		}
 	}
 	return paths, true
+}
+
+// glob expands a word in a scope with one folder. It is not known where one leads that leaves its view.
+func (s scope) glob(w word) (names []string, known bool) {
+	inView := true
+	readDir := func(dir string) ([]os.DirEntry, error) {
+		if inView = inView && (w.view == "" || sandbox.Within(w.view, locate("/", dir, true))); !inView {
+			return nil, os.ErrPermission
+		}
+		return os.ReadDir(dir)
+	}
+	names, known = fields(&expand.Config{Env: expand.FuncEnviron(s.lookup), ReadDir2: readDir}, w.node, maxPaths)
+	return names, known && inView
 }
 
 // locate resolves a name as the kernel does, for which link/.. is not the link's folder.
