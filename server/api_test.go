@@ -94,6 +94,16 @@ func TestBadInputIsRefusedAndNothingStored(t *testing.T) {
 	equal(t, c.get().Metadata["city"], "서울")
 }
 
+func TestAWrongMethodOrPathIsAnErrorLikeAnyOther(t *testing.T) {
+	c := serveAgent(t, dolgo.Agent{})
+	for route, allowed := range map[string]string{"GET /v1/chat/completions": "POST", "PUT /v1/sessions": "GET, POST"} {
+		answer := c.want(http.StatusMethodNotAllowed, route, "")
+		equal(t, answer.header.Get("Allow"), allowed)
+		contains(t, answer.body, `"code":"method_not_allowed"`)
+	}
+	contains(t, c.want(http.StatusNotFound, "POST /v1/responses", "").body, `"code":"not_found"`)
+}
+
 func TestListPages(t *testing.T) {
 	c := serveAgent(t, dolgo.Agent{})
 	var want, got []string

@@ -63,14 +63,28 @@ func (s *Server) routes() http.Handler {
 	}
 	mux.HandleFunc("GET /healthz", s.health)
 	files := http.FileServerFS(page.Files)
-	mux.HandleFunc("GET /", func(w http.ResponseWriter, r *http.Request) {
-		if _, err := fs.Stat(page.Files, strings.TrimPrefix(r.URL.Path, "/")); err != nil && r.URL.Path != "/" {
-			s.fail(w, r, refuse(http.StatusNotFound, "not_found", "no such route; /openapi.json lists them"))
-			return
+	mux.Handle("GET /{$}", files)
+	_ = fs.WalkDir(page.Files, ".", func(name string, entry fs.DirEntry, err error) error { // embedded files cannot fail
+		if err == nil && !entry.IsDir() {
+			mux.Handle("GET /"+name, files)
 		}
-		files.ServeHTTP(w, r)
+		return err
 	})
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { s.fail(w, r, unrouted(mux, w, r)) })
 	return mux
+}
+
+// unrouted gives the mux's own 404 and 405 the shape of every other error.
+func unrouted(mux *http.ServeMux, w http.ResponseWriter, r *http.Request) error {
+	allowed := slices.DeleteFunc([]string{http.MethodGet, http.MethodPost, http.MethodDelete}, func(method string) bool {
+		_, pattern := mux.Handler(&http.Request{Method: method, Host: r.Host, URL: r.URL})
+		return pattern == "/"
+	})
+	if len(allowed) == 0 {
+		return refuse(http.StatusNotFound, "not_found", "no such route; /openapi.json lists them")
+	}
+	w.Header().Set("Allow", strings.Join(allowed, ", "))
+	return refuse(http.StatusMethodNotAllowed, "method_not_allowed", "this route takes %s", strings.Join(allowed, " or "))
 }
 
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data: blob:; " +
