@@ -29,7 +29,7 @@ func serveModel(b *testing.B, model modelFunc) (url string) {
 }
 
 // hanging starts a node whose sessions all wait for the model, and counts the requests.
-func hanging(b *testing.B) (f *fleet, node process, requests *atomic.Int32) {
+func hanging(b *testing.B, sessions int32) (f *fleet, node process, requests *atomic.Int32) {
 	requests = new(atomic.Int32)
 	f = newFleet(b, serveModel(b, func(ctx context.Context, req *dolgo.Request) (*dolgo.Reply, error) {
 		requests.Add(1)
@@ -37,25 +37,30 @@ func hanging(b *testing.B) (f *fleet, node process, requests *atomic.Int32) {
 	}))
 	node = f.startNode()
 	via, token := balanceTo(b, node.url), f.token("mina")
-	for range inFlight {
+	for range sessions {
 		newChat(b, via, token).say("hi")
 	}
-	e2e.Eventually(b, "the requests", func() bool { return requests.Load() >= inFlight })
+	e2e.Eventually(b, "the requests", func() bool { return requests.Load() >= sessions })
 	return f, node, requests
 }
 
 // BenchmarkFailover measures from a node's fault until the other has asked the model again for
-// the last of its 100 sessions.
+// the last of its sessions. A single session is there for a frozen node's open polls: if they
+// outlived the heartbeat timeout, each would swallow that session's task in turn.
 func BenchmarkFailover(b *testing.B) {
-	for name, signal := range map[string]syscall.Signal{"kill": syscall.SIGKILL, "pause": syscall.SIGSTOP} {
-		b.Run(name, func(b *testing.B) {
+	for _, c := range []struct {
+		fault    string
+		signal   syscall.Signal
+		sessions int32
+	}{{"kill", syscall.SIGKILL, inFlight}, {"pause", syscall.SIGSTOP, inFlight}, {"pause", syscall.SIGSTOP, 1}} {
+		b.Run(fmt.Sprintf("%s/sessions=%d", c.fault, c.sessions), func(b *testing.B) {
 			var slowest time.Duration
 			for range b.N {
-				f, first, requests := hanging(b)
+				f, first, requests := hanging(b, c.sessions)
 				second := f.startNode()
 				began, before := time.Now(), requests.Load()
-				check(b, first.Cmd.Process.Signal(signal))
-				e2e.Eventually(b, "the failover", func() bool { return requests.Load() >= before+inFlight })
+				check(b, first.Cmd.Process.Signal(c.signal))
+				e2e.Eventually(b, "the failover", func() bool { return requests.Load() >= before+c.sessions })
 				slowest = max(slowest, time.Since(began))
 				first.Kill()
 				second.Kill()
@@ -70,7 +75,7 @@ func BenchmarkFailover(b *testing.B) {
 // BenchmarkWaiting measures what a session costs while it waits for the model or a tool.
 func BenchmarkWaiting(b *testing.B) {
 	const period = 10 * time.Second
-	f, node, _ := hanging(b)
+	f, node, _ := hanging(b, inFlight)
 	report := f.meter(node)
 	time.Sleep(time.Duration(b.N) * period)
 	report(b, "session-s", float64(b.N*inFlight)*period.Seconds())

@@ -150,12 +150,11 @@ func (n *Node) poll() {
 func (n *Node) newWorker() worker.Worker {
 	w := worker.New(n.temporal, n.config.Temporal.TaskQueue, worker.Options{
 		MaxConcurrentActivityExecutionSize: n.config.Runs,
-		// Each poll that a frozen node leaves open swallows a task until that times out: so, few.
-		MaxConcurrentActivityTaskPollers: 2,
-		MaxConcurrentWorkflowTaskPollers: 2,
-		StickyScheduleToStartTimeout:     time.Second,
-		WorkerStopTimeout:                longestActivity, // Shutdown and Close end the activities
-		DeadlockDetectionTimeout:         time.Minute,     // a paused process is no deadlock
+		MaxConcurrentActivityTaskPollers:   4,
+		MaxConcurrentWorkflowTaskPollers:   8, // half of them poll the sticky queue
+		StickyScheduleToStartTimeout:       time.Second,
+		WorkerStopTimeout:                  longestActivity, // Shutdown and Close end the activities
+		DeadlockDetectionTimeout:           time.Minute,     // a paused process is no deadlock
 	})
 	w.RegisterWorkflowWithOptions(sessionWorkflow, workflow.RegisterOptions{Name: sessionWorkflowName})
 	w.RegisterWorkflowWithOptions(reminderWorkflow, workflow.RegisterOptions{Name: reminderWorkflowName})

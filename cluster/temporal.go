@@ -95,7 +95,10 @@ func (t Temporal) dial(ctx context.Context, logger *slog.Logger) (_ client.Clien
 	reconnect.BaseDelay, reconnect.MaxDelay = retryEvery, 2*retryEvery
 	options.ConnectionOptions = client.ConnectionOptions{
 		GrpcCompression: &client.GrpcCompressionNone{}, // the messages hold little but ids
-		DialOptions:     []grpc.DialOption{grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: connectTimeout})},
+		DialOptions: []grpc.DialOption{
+			grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: connectTimeout}),
+			grpc.WithChainUnaryInterceptor(shortenPolls),
+		},
 	}
 	if options.ConnectionOptions.TLS, err = t.tlsConfig(); err != nil {
 		return nil, err
@@ -114,6 +117,21 @@ func (t Temporal) dial(ctx context.Context, logger *slog.Logger) (_ client.Clien
 		return nil, err
 	}
 	return temporal, nil
+}
+
+// longestPoll is a little over the least that Temporal allows.
+const longestPoll = 3 * time.Second
+
+// shortenPolls has a frozen node's polls expire before its sessions are handed out again. Left
+// open for the usual minute, each would swallow a task and add a heartbeat timeout to the failover.
+func shortenPolls(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+	switch request.(type) {
+	case *workflowservice.PollActivityTaskQueueRequest, *workflowservice.PollWorkflowTaskQueueRequest:
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, longestPoll)
+		defer cancel()
+	}
+	return invoke(ctx, method, request, reply, conn, options...)
 }
 
 // warnings leaves out what the SDK says in the ordinary course of things.
