@@ -68,8 +68,9 @@ func (s *Sandbox) Start(ctx context.Context, spec Spec) (*Command, error) {
 		return at.start(spec, append(at.readOnly(kept), at.stillWritable(kept)...))
 	}
 	present := slices.DeleteFunc(slices.Concat(kept, found.protected), func(path string) bool { return !exists(path) })
-	mounts := slices.Concat(at.readOnly(present), s.indexMounts(ctx, at, found.envFiles))
-	for _, path := range found.envFiles {
+	envFiles := slices.Concat(found.envFiles, at.nearby)
+	mounts := slices.Concat(at.readOnly(present), s.indexMounts(ctx, at, envFiles))
+	for _, path := range envFiles {
 		mounts = append(mounts, mount{path: path, access: masked})
 	}
 	mounts = slices.Concat(mounts, at.pins(), at.stillWritable(kept))

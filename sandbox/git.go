@@ -96,12 +96,16 @@ func (s *Sandbox) indexMounts(ctx context.Context, at *place, envFiles []string)
 	if repo.dir == "" || err != nil || !info.Mode().IsRegular() {
 		return nil
 	}
-	script := `cp ` + quote(index) + ` "$TMPDIR/.index" && export GIT_INDEX_FILE="$TMPDIR/.index" && git ls-files -z --`
+	var names string
 	for _, file := range envFiles {
-		if Within(at.root, file) {
-			script += " " + quote(":(literal)"+below(at.root, file))
+		if Within(repo.top, file) {
+			names += " " + quote(":(top,literal)"+below(repo.top, file))
 		}
 	}
+	if names == "" { // git would take that for all files
+		return nil
+	}
+	script := `cp ` + quote(index) + ` "$TMPDIR/.index" && export GIT_INDEX_FILE="$TMPDIR/.index" && git ls-files -z --` + names
 	script += ` | git update-index --no-split-index --assume-unchanged -z --stdin && cat "$GIT_INDEX_FILE"; rm -f "$GIT_INDEX_FILE"`
 
 	s.indexMu.Lock()

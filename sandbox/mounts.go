@@ -53,11 +53,12 @@ func (at *place) baseMounts(confinement Confinement) []mount {
 	}
 	add(readable, "/", "/run/current-system")
 	add(hidden, "/run")
-	mounts = append(mounts, mount{Real("/var/tmp"), scratch, at.temp})
+	varTemp := Real("/var/tmp")
+	mounts = append(mounts, mount{varTemp, scratch, at.temp})
 	// The private temp folder must not cover tools, or the rest of the repository.
 	repo, _ := findRepository(at.root)
 	for _, path := range append(toolFolders(at.env), repo.top, repo.dir, repo.common) {
-		if len(path) > len("/tmp") && Within("/tmp", path) && !Within(at.root, path) && longestHolder(at.hidden, path) == 0 {
+		if temp := longestHolder([]string{"/tmp", varTemp}, path); temp > 0 && temp < len(path) && !Within(at.root, path) && longestHolder(at.hidden, path) == 0 {
 			add(readable, path)
 		}
 	}

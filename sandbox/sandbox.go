@@ -67,6 +67,7 @@ type place struct {
 	private     string // removed at Close, and out of the commands' reach
 	temp, cache string
 	env         []string
+	nearby      []string // .env files outside the workspace
 	bash        string
 	launcher    []string      // the programs that lead into the sandbox
 	network     *proc.Process // keeps the network namespace alive
@@ -84,12 +85,6 @@ func (s *Sandbox) Policy() *Policy { return s.policy }
 func (s *Sandbox) Check() error {
 	_, err := s.open()
 	return err
-}
-
-// EnvFiles lists the workspace's hidden .env files.
-func (s *Sandbox) EnvFiles(ctx context.Context) ([]string, error) {
-	found, err := s.scanner.scan(ctx, s.policy)
-	return found.envFiles, err
 }
 
 // Close removes the temp folder and the network. Stop the commands first.
@@ -136,6 +131,7 @@ func (s *Sandbox) probe(at *place) (err error) {
 	advice := "Seatbelt does not nest: run dolgo outside any other sandbox"
 	if runtime.GOOS == "linux" {
 		advice = bubblewrapAdvice
+		at.nearby = at.nearbyEnvFiles()
 		err = at.openNetwork(ctx, log)
 	}
 	if err == nil {

@@ -170,6 +170,39 @@ func TestSecretsAreHidden(t *testing.T) {
 	search("after the user's edits")
 }
 
+func TestEnvFilesNearTheWorkspaceAreHidden(t *testing.T) {
+	sandboxtest.Need(t, "git")
+	p := sandboxtest.Policy(t, map[string]string{".env": "canary", "apps/api/.env.test": "canary", "apps/web/a": "old"})
+	sandboxtest.Write(t, p.Home, map[string]string{".env": "canary"})
+	sandboxtest.Host(t, p.Root, "git init -q; git add .; git commit -qm first; echo new > apps/web/a")
+	box := sandboxtest.Open(t, &sandbox.Policy{Root: p.Root + "/apps/web"})
+	mustFail(t, box, "grep canary ../../.env ../api/.env.test ~/.env")
+	if out := mustRun(t, box, "git status --short"); out != " M a\n" {
+		t.Error(out)
+	}
+}
+
+func TestALinkedEnvFileLeavesGitStatusTrue(t *testing.T) {
+	sandboxtest.Need(t, "git")
+	p := sandboxtest.Policy(t, map[string]string{".env.example": "", ".gitignore": ".env", "a": "old"})
+	sandboxtest.Host(t, p.Root, "touch ~/keys; ln -s ~/keys .env; git init -q; git add .; git commit -qm first; echo new > a")
+	if out := mustRun(t, sandboxtest.Open(t, p), "git status --short"); out != " M a\n" {
+		t.Errorf("%q", out)
+	}
+}
+
+func TestToolsInATempFolderStayInView(t *testing.T) {
+	p := sandboxtest.Policy(t, nil)
+	dir, err := os.MkdirTemp("/var/tmp", "dolgo-test-")
+	if err != nil {
+		t.Skip(err)
+	}
+	defer os.RemoveAll(dir)
+	sandboxtest.Write(t, dir, map[string]string{"module": ""})
+	t.Setenv("GOPATH", dir)
+	mustRun(t, sandboxtest.Open(t, p), "cat $GOPATH/module && ! touch $GOPATH/new")
+}
+
 func TestHostListenersAreOutOfReach(t *testing.T) {
 	sandboxtest.Need(t, "curl")
 	p := sandboxtest.Policy(t, nil)

@@ -152,3 +152,32 @@ func (s *scanner) follow(all *findings) {
 	slices.Sort(all.envFiles)
 	all.envFiles, s.seen = slices.Compact(all.envFiles), now
 }
+
+// nearbyEnvFiles lists the .env files outside the workspace that a command is likely to come across:
+// in the home folder, in the folders above the workspace and in those beside it.
+func (at *place) nearbyEnvFiles() (paths []string) {
+	const maxBeside = 200
+	if at.isolated {
+		return nil
+	}
+	dirs, parent := []string{at.home}, filepath.Dir(at.root)
+	for dir := at.root; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		dirs = append(dirs, filepath.Dir(dir))
+	}
+	if beside, _ := os.ReadDir(parent); len(beside) <= maxBeside {
+		for _, entry := range beside {
+			if entry.IsDir() {
+				dirs = append(dirs, filepath.Join(parent, entry.Name()))
+			}
+		}
+	}
+	for _, dir := range dirs {
+		entries, _ := os.ReadDir(dir)
+		for _, entry := range entries {
+			if path := filepath.Join(dir, entry.Name()); IsEnvFile(entry.Name()) && dir != at.root && !isDir(path) {
+				paths = append(paths, Real(path))
+			}
+		}
+	}
+	return paths
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -67,7 +68,10 @@ func (r Report) String() string {
 		return items
 	}
 	add("restored", r.Restored)
-	add("removed", r.Removed)
+	add("removed", slices.DeleteFunc(slices.Clone(r.Removed), func(name string) bool { // a folder stands for what was in it
+		_, withFolder := slices.BinarySearch(r.Removed, path.Dir(name))
+		return withFolder
+	}))
 	add("left alone", explain(r.Conflicts))
 	add("not undone", explain(r.Uncovered))
 	return cmp.Or(strings.Join(lines, "\n"), "The files were already as they had been.")

@@ -1,8 +1,10 @@
 package shell
 
 import (
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/dolgo-agent/dolgo/sandbox"
 )
@@ -19,8 +21,14 @@ var (
 	}
 )
 
-func looksBlocked(output string, status int) bool {
-	output = strings.ToLower(output)
+// harmless matches the warning of a go build that has worked.
+var harmless = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`go: writing stat cache: .*`) })
+
+func looksBlocked(script, output string, status int) bool {
+	if status != 0 && strings.Contains(script, "git stash") { // it fails without a word
+		return true
+	}
+	output = strings.ToLower(harmless().ReplaceAllString(output, ""))
 	shown := func(sign string) bool { return strings.Contains(output, sign) }
 	return slices.ContainsFunc(sureSigns, shown) || status != 0 && slices.ContainsFunc(signs, shown)
 }

@@ -171,7 +171,7 @@ func (s *Shell) report(j *job, output string, notes ...string) dolgo.Output {
 	if len(renamed) > 0 {
 		notes = append(notes, fmt.Sprintf("the sandbox does not let commands create %s: renamed with the ending .blocked", strings.Join(renamed, ", ")))
 	}
-	if j.confinement != sandbox.Unconfined && (len(renamed) > 0 || looksBlocked(output, status)) {
+	if j.confinement != sandbox.Unconfined && (len(renamed) > 0 || looksBlocked(j.script, output, status)) {
 		notes = append(notes, s.blockedNote(j.confinement))
 	}
 	return dolgo.Output{Text: withNotes(output, notes...), IsError: status != 0 || len(renamed) > 0}

@@ -235,6 +235,16 @@ func TestDevServerAnswersTheNextCommand(t *testing.T) {
 	f.want(f.run("curl -sS 127.0.0.1:8123"), true, "exit status 7")
 }
 
+func TestOnlyABlockedCommandIsToldToEscalate(t *testing.T) {
+	sandboxtest.Need(t, "git")
+	f := open(t, permit.Workspace, map[string]string{"a": "old"})
+	sandboxtest.Host(t, f.Sandbox.Policy().Root, "git init -q; git add .; git commit -qm first; echo new > a")
+	f.want(f.run("git stash"), true, "escalate")
+	if out := f.run("echo 'go: writing stat cache: mkdir /m: read-only file system'"); strings.Contains(out.Text, "escalate") {
+		t.Error(out.Text)
+	}
+}
+
 func TestBlockedCommandSaysSoAndCanEscalate(t *testing.T) {
 	sandboxtest.Need(t, "git")
 	f := open(t, permit.Workspace, nil)
