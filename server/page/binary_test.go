@@ -49,7 +49,8 @@ func TestServeOnADesktopAndAKoreanPhone(t *testing.T) {
 		time.Sleep(20 * time.Millisecond)
 		fmt.Fprintf(w, `{"results":[{"name":%q,"latitude":37.5,"longitude":127,"country_code":"KR"}],"timezone":"Asia/Seoul",
 			"current":{"time":"2027-01-02T09:00","temperature_2m":3.5,"weather_code":63},
-			"daily":{"time":["2027-01-02"],"weather_code":[63],"temperature_2m_max":[5],"temperature_2m_min":[1]}}`, r.URL.Query().Get("name"))
+			"daily":{"time":["2027-01-02","2027-01-03","2027-01-04","2027-01-05","2027-01-06","2027-01-07","2027-01-08"],
+			"weather_code":[63,71,3,2,0,0,61],"temperature_2m_max":[5,1,2,4,6,7,5],"temperature_2m_min":[1,-4,-5,-3,-1,0,2]}}`, r.URL.Query().Get("name"))
 	}))
 	defer meteo.Close()
 	user := newUser(t,
@@ -59,7 +60,9 @@ func TestServeOnADesktopAndAKoreanPhone(t *testing.T) {
 		dolgotest.Blocks(dolgotest.Call("get_weather", `{"city":"부산"}`), dolgotest.Call("get_weather", `{"city":"제주"}`)),
 		dolgotest.Say("두 곳 모두 **비**가 옵니다.\n\n| 도시 | 날씨 | 최저 | 최고 |\n|-|-|-:|-:|\n| 부산 | 비 | 1 °C | 5 °C |\n| 제주 | 비 | 1 °C | 5 °C |"),
 		dolgotest.Use("remember", `{"key":"city","value":"Seoul"}`), dolgotest.Say("Noted."))
-	b := openLink(t, user.Start("serve", "--listen", "127.0.0.1:0", "--weather-url", meteo.URL, "--geocoding-url", meteo.URL))
+	user.Write("system.md", strings.Repeat("Be brief. ", 330)) // long enough for the fake API to cache
+	b := openLink(t, user.Start("serve", "--listen", "127.0.0.1:0", "--weather-url", meteo.URL, "--geocoding-url", meteo.URL,
+		"--system", "system.md"))
 	b.shows("#welcome")
 	b.shoot("welcome")
 	for i, text := range []string{"Tell me Seoul's weather, and if it rains remind me to take an umbrella", "부산이랑 제주는?", "Remember that I live in Seoul"} {
@@ -71,8 +74,10 @@ func TestServeOnADesktopAndAKoreanPhone(t *testing.T) {
 	b.has(0, "#stop")
 	b.shoot("chat")
 	b.click("#to-inspect")
+	b.do(chromedp.EmulateViewport(1280, 1000))
 	b.click(".step:nth-of-type(4)")
 	b.shows("#turn", "Turn 4", "Exactly as sent")
+	b.eval(find("#status") + `.textContent = "scripted model"`) // for the picture in the docs
 	b.shoot("page")
 
 	light := b.eval("getComputedStyle(document.body).backgroundColor")

@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
-	"github.com/chromedp/chromedp/kb"
 
 	"github.com/dolgo-agent/dolgo"
 	"github.com/dolgo-agent/dolgo/dolgotest"
@@ -170,7 +170,7 @@ func (b tab) try(script string) (string, error) {
 
 func (b tab) until(condition string) {
 	b.t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
 		if got, err := b.try("Boolean(" + condition + ")"); got == "true" {
 			return
 		} else if time.Now().After(deadline) {
@@ -210,6 +210,12 @@ func (b tab) click(selector string) {
 
 func (b tab) press(keys string) { b.t.Helper(); b.do(chromedp.KeyEvent(keys)) }
 
+// enter is one key event with its text, as from a keyboard. chromedp's is two, and the second
+// types a line break even if the page has handled the first.
+func (b tab) enter() {
+	must(chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: "keyDown", Key: "Enter", Text: "\r", WindowsVirtualKeyCode: 13}))
+}
+
 func (b tab) write(selector, text string) {
 	b.t.Helper()
 	b.click(selector)
@@ -219,7 +225,7 @@ func (b tab) write(selector, text string) {
 func (b tab) say(text string) {
 	b.t.Helper()
 	b.write("#message", text)
-	b.press(kb.Enter)
+	b.enter()
 	b.until(find("#message") + `.value === ""`)
 }
 

@@ -13,7 +13,6 @@ import (
 
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
-	"github.com/chromedp/chromedp/kb"
 
 	"github.com/dolgo-agent/dolgo"
 	"github.com/dolgo-agent/dolgo/dolgotest"
@@ -120,12 +119,12 @@ func TestComposingHangulAndLostAnswers(t *testing.T) {
 	enter.WindowsVirtualKeyCode = 229 // Safari's comes after the composition has ended
 	must(chromedp.Call(b.ctx, input.DispatchKeyEvent, enter))
 	b.write("#message", "하세요")
-	b.press(kb.Enter)
+	b.enter()
 
 	b.shows(".toast.error")
 	equal(t, b.eval(find("#message")+".value"), "안녕하세요")
 	down.Store(false)
-	b.press(kb.Enter)
+	b.enter()
 	b.until(find("#message") + `.value === ""`)
 	b.shows(".reply", "네.")
 	b.has(0, "#stop, .toast")
@@ -142,7 +141,8 @@ func TestApprovalsAndSubagents(t *testing.T) {
 	edit.Preview = func(context.Context, json.RawMessage) string { return change }
 	child := dolgo.Agent{Tools: []dolgo.Tool{edit}, Model: dolgotest.NewModel(dolgotest.Use("edit", `{"path":"inner"}`), dolgotest.Say("Child done."))}
 	s := newSite(t, []dolgo.Tool{edit, child.Tool("task", "Delegates.")},
-		dolgotest.Use("edit", `{"path":"a"}`), dolgotest.Use("task", `{"prompt":"do it inside"}`), dolgotest.Say("All done."))
+		dolgotest.Use("edit", `{"path":"a","id":9007199254740993}`), dolgotest.Use("task", `{"prompt":"do it inside"}`),
+		dolgotest.Use("edit", `{"path":"b"}`), dolgotest.Say("All done."))
 	b := s.signIn(t)
 	b.say("edit it")
 	b.shows(".question")
@@ -150,6 +150,8 @@ func TestApprovalsAndSubagents(t *testing.T) {
 	b.shows("#status", "Needs approval")
 	b.shows(".question .added", "+newU+202E")
 	equal(t, b.eval(find(".question pre")+".textContent"), strings.ReplaceAll(change, "\u202e", "U+202E"))
+	b.click(".question summary")
+	b.shows(".question details", "9007199254740993")
 	b.shoot("approval")
 	b.write(".question input", "delegate instead")
 	b.click(".deny")
@@ -159,10 +161,15 @@ func TestApprovalsAndSubagents(t *testing.T) {
 	e2e.Contains(t, string(s.api.Bodies()[1]), "delegate instead")
 	equal(t, runs.Load(), 0)
 	b.eval(find(".allow") + ".focus()")
-	b.press(kb.Enter)
-	b.shows(".reply", "All done.")
-	b.has(0, ".question")
+	b.enter()
+	b.has(3, ".call")
+	b.until(find(".question") + ` && !` + find(".question .tag"))
 	equal(t, runs.Load(), 1)
+	b.click(".always")
+	b.shows(".reply", "All done.")
+	b.has(0, ".question, #stop")
+	id := b.eval(`new URLSearchParams(location.hash.slice(1)).get("session")`)
+	equal(t, fmt.Sprint(runs.Load(), must(dolgo.OpenSession(t.Context(), s.store, id)).Grants()), "2 [edit]")
 
 	b.click("a.activity")
 	b.click("#subagents a")
@@ -197,6 +204,11 @@ func TestSessionsAndReminders(t *testing.T) {
 	b.has(0, "#reminders, .toast")
 	equal(t, len(must(s.store.Reminders(t.Context(), "mina"))), 0)
 
+	ctx, cancel := chromedp.NewContext(b.ctx)
+	defer cancel()
+	b = tab{t, ctx} // a second tab hears the news from the first
+	b.do(chromedp.EmulateViewport(1280, 860))
+	b.visit(s.url).shows("#sessions", "topic 5")
 	equal(t, s.store.Post(t.Context(), "s5", "", dolgo.Event{Type: dolgo.EventReminder, Text: "call home"}), nil)
 	s.agents.Wake(t.Context(), "s5")
 	b.click(".toast.due a")
@@ -209,7 +221,7 @@ func TestSigningInAndOut(t *testing.T) {
 	b.shows("#sign-in-error", "not valid")
 	b.shoot("sign-in")
 	b.write("#token", " mina ")
-	b.press(kb.Enter)
+	b.enter()
 	b.shows("#user", "mina")
 
 	b.eval(`location.hash = "token=joon"`)

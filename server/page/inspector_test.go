@@ -21,16 +21,18 @@ var lookUp = dolgo.NewTool("look_up", "Looks up.", func(_ context.Context, in st
 
 func TestInspectorShowsTheBytesThatWereSent(t *testing.T) {
 	s := newSite(t, []dolgo.Tool{lookUp},
-		dolgotest.Fail(&dolgo.ModelError{Kind: dolgo.ErrorTransient, Status: 529}),
-		dolgotest.Use("look_up", `{"key":"<seoul>"}`), dolgotest.Use("look_up", `{"2":9007199254740993,"1":1.0}`), dolgotest.Say("Found."))
+		dolgotest.Use("look_up", `{"key":"<seoul>"}`), dolgotest.Fail(&dolgo.ModelError{Kind: dolgo.ErrorTransient, Status: 529}),
+		dolgotest.Use("look_up", `{"2":9007199254740993,"1":1.0}`), dolgotest.Say("Found."))
 	b := s.signIn(t)
 	b.say(strings.Repeat("a long prompt ", 400))
+	b.shows(".ending")
+	b.has(0, "#stop")
 	b.click(".ending a")
 	b.has(3, ".step")
 	b.has(2, ".span.tool")
 	b.shows(".span.failed", "transient")
 	b.shows("#turn", "Turn 3", "Exactly as sent", "Found.")
-	equal(t, b.eval(`["cached", "written", "cost"].map(name => document.querySelector("path." + name).getAttribute("d").split("M").length - 1)`), "2,3,3")
+	equal(t, b.eval(`["cached", "written", "cost"].map(name => document.querySelector("path." + name).getAttribute("d").split("M").length - 1)`), "2,2,3")
 
 	b.eval(`URL.createObjectURL = (blob) => (window.saved = blob, "#"), HTMLAnchorElement.prototype.click = () => {}`)
 	b.click("#download-request")
@@ -38,9 +40,10 @@ func TestInspectorShowsTheBytesThatWereSent(t *testing.T) {
 
 	b.eval(find("#plots") + ".focus()")
 	b.press(kb.Home)
-	b.shows("#turn", "Turn 1", "Cache miss", "first request", "Failed attempt")
+	b.shows("#turn", "Turn 1", "Cache miss", "first request")
 	b.press(kb.ArrowRight)
 	b.shows("#turn .reply .json", "9007199254740993")
+	b.shows("#turn", "Failed attempt")
 	b.has(0, ".toast")
 }
 

@@ -40,8 +40,15 @@ export async function request(path, init = {}) {
   throw new Refusal(response.status, body.error?.message ?? `HTTP ${response.status}`);
 }
 
+/** Keeps long integers, such as an id among a call's arguments, from being rounded. @param {string} text */
+function parse(text) {
+  /** @param {string} _ @param {unknown} value @param {{source: string}} [context] */
+  const exact = (_, value, context) => (context && Number.isInteger(value) && !Number.isSafeInteger(value) ? JSON.rawJSON(context.source) : value);
+  return JSON.parse(text, /[^\d.]\d{16}/.test(text) ? exact : undefined);
+}
+
 /** @template T @param {string} path @param {AbortSignal} [signal] @returns {Promise<T>} */
-export const get = async (path, signal) => (await request(path, { signal })).json();
+export const get = async (path, signal) => parse(await (await request(path, { signal })).text());
 
 /** @param {string} path @param {object} body @param {string} [key] makes a repeat count once */
 export const post = (path, body, key) =>
@@ -87,7 +94,7 @@ export async function follow(path, { signal, after, onOpen, onEvent }) {
       onOpen();
       for await (const line of lines(response, alive)) {
         failures = 0;
-        if (line.startsWith("data: ")) onEvent(JSON.parse(line.slice(6)));
+        if (line.startsWith("data: ")) onEvent(parse(line.slice(6)));
       }
     } catch (error) {
       if (error instanceof Refusal && !error.passing && error.status !== 429) throw error;

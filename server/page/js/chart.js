@@ -16,7 +16,7 @@ export const inputSeries = [
 const costSeries = [{ name: "cost", of: (turn) => turn.cost_usd ?? 0 }];
 
 /** Fewer turns than this leave room on the right, rather than making wide bars. */
-const leastSlots = 16;
+const leastSlots = 10;
 /** With more turns than this, bars touch. */
 const crowded = 200;
 
@@ -49,7 +49,7 @@ function plot(turns, slots, series, className) {
 /** @param {Turn[]} turns @param {number} index */
 function describe(turns, index) {
   const { usage, cost_usd, miss } = turns[index];
-  const parts = [t("turn", count(index + 1)), `${t("cached")} ${count(usage.cache_read)}`, `${t("fresh")} ${count(inputOf(usage) - usage.cache_read)}`, dollars(cost_usd)];
+  const parts = [t("turn", count(index + 1)), `${t("cached")} ${count(usage.cache_read)}`, `${t("allFresh")} ${count(inputOf(usage) - usage.cache_read)}`, dollars(cost_usd)];
   return parts.join(" · ") + (miss ? ` · ${t("miss")}: ${label("miss", miss.cause)}` : "");
 }
 
@@ -63,11 +63,11 @@ export function drawChart(turns, onSelect) {
   const cost = plot(turns, slots, costSeries, "costs");
   const misses = svg("svg", { class: "misses", viewBox: `0 0 ${slots} 2`, preserveAspectRatio: "none" });
   misses.append(svg("path", { d: turns.map((turn, i) => (turn.miss ? `M${i + 0.5} 1h0` : "")).join("") }));
-  const cursor = h("div", slots > crowded ? "cursor thin" : "cursor");
+  const cursor = h("div", "cursor");
   const reading = h("p", "quiet readout");
   const area = h(
     "div",
-    { id: "plots", role: "slider", tabIndex: 0, ariaLabel: t("chart"), ariaValueMin: "1", ariaValueMax: String(turns.length) },
+    { id: "plots", className: slots > crowded ? "crowded" : "", role: "slider", tabIndex: 0, ariaLabel: t("chart"), ariaValueMin: "1", ariaValueMax: String(turns.length) },
     cursor, misses, tokens.node, cost.node,
   );
   let selected = 0;

@@ -59,7 +59,7 @@ export class Inspector {
   #select = (index, reveal) => {
     history.replaceState(null, "", href({ session: this.#session.id, inspect: true, turn: this.#turns[index].seq }));
     this.#drawSelection();
-    if (reveal && $("turn").offsetTop > $("timeline").offsetTop) $("turn").scrollIntoView();
+    if (reveal && getComputedStyle($("turn")).position !== "sticky") $("turn").scrollIntoView();
   };
 
   #drawSelection() {

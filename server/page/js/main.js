@@ -29,7 +29,7 @@ function navigate() {
     shown?.session?.close();
     /** @param {unknown} error */
     const onGone = (error) => {
-      showError(error);
+      if (!session?.info) showError(error); // one that was open has just been deleted
       forgetSession(id);
     };
     const session = id ? new OpenSession(id, draw, onGone) : undefined;

@@ -5,6 +5,7 @@ import { $ } from "./dom.js";
 import { coalesce, sleep } from "./pace.js";
 import { loadReminders, showDue } from "./reminders.js";
 import { forgetSession, loadSessions, updateSession } from "./sessions.js";
+import { showError } from "./toast.js";
 import { dollars, t } from "./words.js";
 
 const pollMs = 2000;
@@ -19,9 +20,16 @@ const refresh = coalesce(async () => {
   drawUser(await get("v1/me"));
 }, 500);
 
-/** @param {News | "open"} news */
+let applying = Promise.resolve();
+
+/** News waits for the lists that are loading, which would otherwise overwrite it. @param {News | "open"} news */
 function take(news) {
-  if (news === "open") return void Promise.all([loadSessions(), loadReminders(true)]);
+  applying = applying.then(() => apply(news)).catch(showError);
+}
+
+/** @param {News | "open"} news */
+async function apply(news) {
+  if (news === "open") return void (await Promise.all([loadSessions(), loadReminders(true)]));
   if (news.type === "reminder") return showDue(news.session, news.text ?? "");
   if (news.info) updateSession(news.info);
   else forgetSession(news.session);

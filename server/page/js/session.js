@@ -62,7 +62,7 @@ export class OpenSession {
       },
       onEvent: (/** @type {LoopEvent} */ event) => {
         this.log.add(event);
-        if (changesStatus.has(event.type) && (event.seq ?? 0) > (this.info?.seq ?? 0)) void this.refresh();
+        if (changesStatus.has(event.type)) void this.refresh();
         this.#changed();
       },
     }).catch(this.#onGone);

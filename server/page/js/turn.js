@@ -21,7 +21,7 @@ export async function drawTurn(session, turn, number) {
     h(
       "p",
       "figures",
-      ...inputSeries.map(({ name, of }) => legend(name, `${t(name)} ${count(of(turn))}`)),
+      ...inputSeries.filter(({ of }) => of(turn) > 0).map(({ name, of }) => legend(name, `${t(name)} ${count(of(turn))}`)),
       h("span", "", `${t("output")} ${count(turn.usage.output)}`),
       legend("cost", dollars(turn.cost_usd)),
     ),

@@ -67,3 +67,6 @@ interface Turn {
 }
 interface TurnList { turns: Turn[]; total: Spend }
 interface Part { kind: string; tokens: number }
+
+// Not in TypeScript's library yet.
+interface JSON { rawJSON(source: string): unknown }

@@ -23,7 +23,7 @@ export function translatePage() {
 }
 
 export const count = new Intl.NumberFormat(language).format;
-export const percent = new Intl.NumberFormat(language, { style: "percent" }).format;
+export const percent = new Intl.NumberFormat(language, { style: "percent", maximumFractionDigits: 1, roundingMode: "floor" }).format;
 const dates = new Intl.DateTimeFormat(language, { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
 
 /** @param {string} time */
