@@ -60,6 +60,19 @@ func TestPasteAfterHangulIsOneMessage(t *testing.T) {
 	}
 }
 
+func TestALargeUnmarkedPasteArrivesWhole(t *testing.T) {
+	p := newPane(t, dolgotest.Say("got it")).chat()
+	p.Write("paste", numbered(3000))
+	p.tmux("load-buffer", filepath.Join(p.Dir, "paste"), ";", "paste-buffer")
+	p.see("line 3000")
+	pauseLikeAPerson()
+	p.keys("Enter")
+	p.settle("got it")
+	if got := p.lastMessage().Text(); got != numbered(3000) {
+		t.Errorf("sent %d bytes of %d", len(got), len(numbered(3000)))
+	}
+}
+
 func TestHistoryIsPrivateAndHoldsNoSecret(t *testing.T) {
 	p := newPane(t, dolgotest.Say("noted")).chat()
 	p.write("my key is " + e2e.Key)

@@ -42,6 +42,7 @@ type model struct {
 	recall      recall
 	suggestions suggestions
 	burst       burst
+	held        *tea.View // stands for the view until the next frame
 }
 
 type frameMsg struct{}
@@ -59,20 +60,23 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 			m.style.Width, m.height, m.live.stale = msg.Width, msg.Height, true
 		}
 	case frameMsg:
-		m.ticking, m.live.stale = false, true
+		m.ticking, m.live.stale, m.held = false, true, nil
 	case tea.PasteMsg:
 		m.settleEnter()
 		m.field().Paste(msg.Content)
 		m.suggestions.list = nil
 	case tea.KeyPressMsg:
-		cmd = m.press(msg)
+		// An unmarked paste comes key by key, and a layout for each would take quadratic time.
+		if cmd = m.press(msg); m.burst.pasting && m.held == nil {
+			m.held = new(m.View())
+		}
 	case enterMsg:
 		if int(msg) == m.burst.keys {
 			m.burst.enter = false
 			m.submit()
 		}
 	}
-	if m.live.running() && m.question == nil && !m.ticking {
+	if (m.held != nil || m.live.running() && m.question == nil) && !m.ticking {
 		m.ticking = true
 		cmd = tea.Batch(cmd, tea.Tick(frameTime, func(time.Time) tea.Msg { return frameMsg{} }))
 	}
@@ -98,6 +102,9 @@ func (m *model) field() *editor.Editor {
 func (m *model) View() tea.View {
 	if m.closed {
 		return tea.NewView("")
+	}
+	if m.held != nil {
+		return *m.held
 	}
 	s, height := m.style, m.height
 	if height <= 0 {
