@@ -125,7 +125,9 @@ func (v verdict) ratio() string {
 	case v.against == floor:
 		return fmt.Sprintf("%.2fx the floor", math.Ceil(100/lead)/100)
 	case lead < 1:
-		return fmt.Sprintf("%.1fx more", math.Ceil(10/lead)/10)
+		return fmt.Sprintf("%.2fx more", math.Ceil(100/lead)/100)
+	case lead < 2:
+		return fmt.Sprintf("%.2fx less", math.Floor(lead*100)/100)
 	case lead < 10:
 		return fmt.Sprintf("%.1fx less", math.Floor(lead*10)/10)
 	default:

@@ -17,6 +17,9 @@ func printTables(w io.Writer, results []result) {
 			if v.against == floor {
 				target = fmt.Sprintf("within %gx", v.factor)
 			}
+			if v.factor == 1 {
+				target = "less"
+			}
 			if v.factor == 0 {
 				target, holds = "none", ""
 			} else if !v.holds() {

@@ -9,6 +9,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"log"
 	"os"
@@ -18,8 +19,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// stragglers is how long the program's descendants may outlive it.
-const stragglers = time.Second
+const (
+	// stragglers is how long the program's descendants may outlive it.
+	stragglers = time.Second
+	// maxMemory spares the machine a program whose memory grows with the square of its input.
+	maxMemory = 2 << 30
+)
 
 func main() {
 	report, argv := os.Args[1], os.Args[3:]
@@ -32,7 +37,15 @@ func main() {
 		Env: os.Environ(), Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
 	})
 	check(err)
-	timer := time.AfterFunc(limit, func() { _ = syscall.Kill(-pid, syscall.SIGKILL) })
+	stop := func() { _ = syscall.Kill(-pid, syscall.SIGKILL) }
+	timer := time.AfterFunc(limit, stop)
+	go func() {
+		for range time.Tick(time.Second / 2) {
+			if resident(pid) >= maxMemory {
+				stop()
+			}
+		}
+	}()
 	var wall time.Duration
 	var exit, status syscall.WaitStatus
 	for {
@@ -40,7 +53,7 @@ func main() {
 		if ended == pid {
 			wall, exit = time.Since(began), status
 			timer.Reset(stragglers)
-		} else if err == syscall.ECHILD {
+		} else if errors.Is(err, syscall.ECHILD) {
 			break
 		}
 	}
@@ -48,7 +61,15 @@ func main() {
 	var used syscall.Rusage
 	check(syscall.Getrusage(syscall.RUSAGE_CHILDREN, &used))
 	cpu := time.Duration(used.Utime.Nano() + used.Stime.Nano())
-	check(os.WriteFile(report, fmt.Appendln(nil, wall.Seconds(), cpu.Seconds(), float64(used.Maxrss)/1024, wall >= limit, exit.ExitStatus()), 0o600))
+	capped := exit.Signal() == syscall.SIGKILL && (wall >= limit || used.Maxrss<<10 >= maxMemory)
+	check(os.WriteFile(report, fmt.Appendln(nil, wall.Seconds(), cpu.Seconds(), float64(used.Maxrss)/1024, capped, exit.ExitStatus()), 0o600))
+}
+
+func resident(pid int) int {
+	var size, pages int
+	statm, _ := os.ReadFile(fmt.Sprintf("/proc/%d/statm", pid))
+	_, _ = fmt.Sscan(string(statm), &size, &pages) // a process that has ended has none
+	return pages * os.Getpagesize()
 }
 
 func check(err error) {

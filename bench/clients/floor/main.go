@@ -38,7 +38,7 @@ func main() {
 			add := func(m message) { body = append(append(body, ','), job.Must(json.Marshal(m))...) }
 			add(message{Role: "user", Content: prompt})
 			for {
-				reply, err := read(job.Must(client.Post(url+"/v1/chat/completions", "application/json", bytes.NewReader(append(body, "]}"...)))))
+				reply, err := ask(client, url, append(body, "]}"...))
 				if err != nil || len(reply.Calls) == 0 {
 					return reply.Content, err
 				}
@@ -49,7 +49,11 @@ func main() {
 	})
 }
 
-func read(resp *http.Response) (message, error) {
+func ask(client *http.Client, url string, body []byte) (message, error) {
+	resp, err := client.Post(url+"/v1/chat/completions", "application/json", bytes.NewReader(body))
+	if err != nil {
+		return message{}, err
+	}
 	defer resp.Body.Close()
 	reply := message{Role: "assistant"}
 	var text, args []byte
