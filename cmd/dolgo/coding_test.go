@@ -148,6 +148,6 @@ func TestConfigOverridesPricesAndNamesItsFaults(t *testing.T) {
 	if got := resultOf(t, w.Run(0, "run", "--json", "hi")); got.Cost.Unknown || got.Cost.USD == 0 {
 		t.Errorf("a configured price gave %v", got.Cost)
 	}
-	w.Write(config, "\nmodle = \"x\"\n")
-	e2e.Contains(t, w.Run(1, "doctor").Out.String(), "config.toml:2", "modle")
+	w.Write(config, "\nmodelx = \"x\"\n")
+	e2e.Contains(t, w.Run(1, "doctor").Out.String(), "config.toml:2", "modelx")
 }
