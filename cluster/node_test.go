@@ -16,7 +16,9 @@ import (
 	"testing"
 	"time"
 
+	"go.temporal.io/api/common/v1"
 	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/workflowservice/v1"
 
 	"github.com/dolgo-agent/dolgo"
 	"github.com/dolgo-agent/dolgo/dolgotest"
@@ -94,7 +96,9 @@ func (l lab) front() (*Node, chat) {
 
 func (l lab) awaitEnd(workflow string) {
 	e2e.Eventually(l, "the workflow to end", func() bool {
-		described, err := l.temporal.DescribeWorkflowExecution(l.Context(), workflow, "")
+		described, err := l.temporal.WorkflowService().DescribeWorkflowExecution(l.Context(), &workflowservice.DescribeWorkflowExecutionRequest{
+			Namespace: DefaultNamespace, Execution: &common.WorkflowExecution{WorkflowId: workflow},
+		})
 		return err == nil && described.WorkflowExecutionInfo.Status == enums.WORKFLOW_EXECUTION_STATUS_COMPLETED
 	})
 }
