@@ -89,6 +89,7 @@ func (t trial) prepare(task task, workspace string, server *httptest.Server) err
 func (t trial) environment(url string) []string {
 	env := []string{
 		"HOME=" + t.home, "PATH=" + filepath.Join(t.tools, "node/node_modules/.bin") + ":/usr/bin:/bin", "LANG=C.UTF-8", "SHELL=/bin/bash",
+		"CLAUDE_CODE_TMPDIR=" + t.home, // or it shares a folder in /tmp with the user's own sessions
 		"BENCH_URL=" + url, "ANTHROPIC_BASE_URL=" + url, "ANTHROPIC_API_KEY=" + job.Key, "PYTHONPATH=" + filepath.Join(t.tools, "python"),
 	}
 	if t.row.tls {

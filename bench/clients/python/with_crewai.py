@@ -2,10 +2,9 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import job
 from crewai import LLM, Agent, Crew, Task
 from crewai.tools import tool
-
-import job
 
 # CrewAI summarises the history at 8,000 tokens unless it knows that the model takes more.
 MODEL: str = "gpt-4.1"

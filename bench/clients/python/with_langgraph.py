@@ -3,13 +3,12 @@
 import os
 from contextlib import nullcontext
 
+import job
 from langchain.agents import create_agent
 from langchain_core.runnables import RunnableConfig
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.sqlite import SqliteSaver
 from pydantic import SecretStr
-
-import job
 
 
 def main() -> None:
