@@ -45,7 +45,7 @@ var rows = []row{
 		id: "agents", title: "library, 1,000 agents x 10 turns", clients: libraries, goals: []goal{{cpu, peer, 2}, {memory, peer, 1}},
 		work: library(script.Library{Agents: 1000, Turns: 10}),
 	},
-	{id: "sqlite", title: "library with SQLite, 200 turns", clients: durable, work: turns(200), goals: []goal{{cpu, peer, 10}}, firstUse: true},
+	{id: "sqlite", title: "library, 200 turns with SQLite", clients: durable, work: turns(200), goals: []goal{{cpu, peer, 10}}, firstUse: true},
 	{id: "typos", title: "terminal, typo task", clients: terminals, work: typos, goals: []goal{{wall, peer, 8}}},
 	{id: "first", title: "terminal, typo task on first use", clients: terminals, work: typos, goals: []goal{{wall, peer, 8}}, firstUse: true},
 	{id: "reads", title: "terminal, 200 reads", clients: terminals, work: reads(200, false), goals: []goal{{cpu, peer, 10}, {memory, peer, 3}}},

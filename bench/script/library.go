@@ -16,12 +16,14 @@ import (
 const usualDeltas = 20
 
 // A Library scripts conversations in which each turn is some text and one call, until the answer.
+// No agent gets a reply before all have asked, so they really run at once.
 type Library struct {
 	Agents, Turns int
 	AnswerDeltas  int // 20 if zero
 	NoteBytes     int // in each call's arguments
 
 	requests map[int]int
+	allBegun chan struct{}
 	last     [][]byte // each agent's final request
 }
 
@@ -41,15 +43,17 @@ func (l *Library) next(body []byte) (reply, error) {
 		return reply{}, errors.New("a request lacks the prompt")
 	}
 	if l.requests == nil {
-		l.requests = map[int]int{}
+		l.requests, l.allBegun = map[int]int{}, make(chan struct{})
 	}
 	turn := l.requests[agent]
-	l.requests[agent]++
+	if l.requests[agent]++; turn == 0 && len(l.requests) == l.Agents {
+		close(l.allBegun)
+	}
 	if results := bytes.Count(body, []byte("@mark")); results != turn || len(body) < turn*len(job.Page) {
 		return reply{}, fmt.Errorf("request %d of agent %d holds %d results in %d bytes", turn+1, agent, results, len(body))
 	}
 
-	r := reply{id: agent*(l.Turns+1) + turn, usage: usage{input: tokensIn(len(body))}}
+	r := reply{id: agent*(l.Turns+1) + turn, usage: usage{input: tokensIn(len(body))}, after: l.allBegun}
 	if turn < l.Turns {
 		r.deltas, r.calls = words(usualDeltas), []Call{{job.Tool, l.args(turn)}}
 	} else {

@@ -17,6 +17,7 @@ type reply struct {
 	deltas []string // need no escaping
 	calls  []Call
 	usage  usage
+	after  <-chan struct{} // if set, the reply waits for it
 }
 
 // A Call is a tool's name and its arguments, which must encode to ASCII.

@@ -48,6 +48,13 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
+	if reply.after != nil {
+		select {
+		case <-reply.after:
+		case <-r.Context().Done():
+			return
+		}
+	}
 	buffer.Reset()
 	w.Header().Set("Content-Type", "text/event-stream")
 	if chat {
