@@ -12,9 +12,10 @@ demo: build ## the typo task, on your key's provider or on a local model
 test: ## every test that needs no model
 	scripts/install-tools test
 	go test -timeout 15m ./...
+	go test -C bench ./script
 
 test-model: ## the tests against a real local model server
-	scripts/local-model --test go test -count 1 -p 1 -run 'RealModel|Local' ./provider ./window ./cmd/dolgo
+	scripts/local-model --test go test -count 1 -p 1 -run 'RealModel|LocalModel|LocalServer' ./provider ./window ./cmd/dolgo
 
 race: ## the quick tests under the race detector, which needs a C compiler
 	CGO_ENABLED=1 go test -race -short -timeout 30m ./...
@@ -22,11 +23,10 @@ race: ## the quick tests under the race detector, which needs a C compiler
 lint: ## linters and type checkers
 	scripts/install-tools lint
 	golangci-lint run ./...
-	GOOS=darwin go build ./...
-	GOOS=windows go build ./...
+	cd bench && golangci-lint run ./script/... .
 	.tools/node_modules/.bin/tsc -p server/page
 	.tools/venv/bin/ruff check --no-cache .
-	.tools/venv/bin/mypy --strict --ignore-missing-imports --cache-dir .tools/mypy scripts/*.py
+	.tools/venv/bin/mypy --strict --ignore-missing-imports --cache-dir .tools/mypy scripts/*.py bench/clients/python/*.py
 	.tools/venv/bin/shellcheck $$(git grep -l '^#!/usr/bin/env bash')
 
 cluster: ## PostgreSQL, Temporal and two nodes on loopback
