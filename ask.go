@@ -77,6 +77,7 @@ func (r *runner) fit(ctx context.Context, view View) (edit *Edit, err error) {
 
 // generate makes one attempt, through the middleware.
 func (r *runner) generate(ctx context.Context, req *Request) (*Reply, error) {
+	r.sent.Store(new(r.now())) // stands if middleware answers by itself
 	next := r.send
 	for _, around := range slices.Backward(r.AroundModel) {
 		next = around(next)
@@ -89,6 +90,7 @@ func (r *runner) generate(ctx context.Context, req *Request) (*Reply, error) {
 }
 
 func (r *runner) send(ctx context.Context, req *Request) (*Reply, error) {
+	r.sent.Store(new(r.now()))
 	turn, attempt := req.Turn, r.session.prompt.attempts+1
 	r.emit(Event{Type: EventRequest, Turn: turn, Attempt: attempt, Messages: len(req.Messages)})
 	if r.OnEvent != nil && turn > 0 {

@@ -35,6 +35,21 @@ func TestRetriesBackOffThenKeepTheFragment(t *testing.T) {
 	})
 }
 
+func TestWaitingInMiddlewareIsNotTheModelsTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slow := func(wait time.Duration, next dolgo.ModelFunc) dolgo.ModelFunc {
+			return func(ctx context.Context, req *dolgo.Request) (*dolgo.Reply, error) {
+				time.Sleep(wait)
+				return next(ctx, req)
+			}
+		}
+		r := newRig(t, dolgotest.Turn(slow(time.Second, dolgo.ModelFunc(say("Done.")))))
+		r.AroundModel = append(r.AroundModel, func(next dolgo.ModelFunc) dolgo.ModelFunc { return slow(time.Minute, next) })
+		r.run(dolgo.ReasonDone)
+		equal(t, r.seen(dolgo.EventReply)[0].Millis, 1000)
+	})
+}
+
 func throttled(wait time.Duration) dolgotest.Turn {
 	return dolgotest.Fail(&dolgo.ModelError{Kind: dolgo.ErrorTransient, Message: "slow down", RetryAfter: wait})
 }

@@ -79,8 +79,8 @@ func (r *runner) ask(ctx context.Context) error {
 		return r.append(ctx, Event{Type: EventEdit, Edit: edit})
 	}
 
-	began := r.now()
 	reply, err := r.generate(ctx, view.Request)
+	began := *r.sent.Load()
 	switch {
 	case errors.Is(err, ErrRebuild):
 		return nil

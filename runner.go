@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -19,6 +20,9 @@ type runner struct {
 
 	moreMail bool  // admit left something in the inbox
 	cause    error // behind the last stop or failure, for errors.Is
+
+	// sent is when the last request left the middleware, whose waiting is not the model's time.
+	sent atomic.Pointer[time.Time]
 }
 
 // hold calls work with a runner for the session, once it is locked and up to date.
