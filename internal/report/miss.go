@@ -45,6 +45,7 @@ const (
 type cache struct {
 	setup   *dolgo.Setup
 	caching map[string]bool // the models that report any use of a cache, anywhere in the log
+	missed  map[string]bool // the others, once a request that could have been a hit was none
 
 	// The last reply, the setup it had, and the last edit since that changed a message.
 	last      *dolgo.Event
@@ -53,7 +54,7 @@ type cache struct {
 }
 
 func newCache(log []dolgo.Event) *cache {
-	c := &cache{setup: new(dolgo.Setup), caching: map[string]bool{}}
+	c := &cache{setup: new(dolgo.Setup), caching: map[string]bool{}, missed: map[string]bool{}}
 	model := ""
 	for i := range log {
 		if e := &log[i]; e.Setup != nil {
@@ -70,6 +71,9 @@ func (c *cache) follow(e *dolgo.Event) {
 	case e.Setup != nil:
 		c.setup = e.Setup
 	case e.Reply != nil:
+		if miss := c.foresee(began(e)); miss != nil && miss.Cause == MissNoCaching {
+			c.missed[c.setup.Model] = true
+		}
 		c.last, c.lastSetup, c.edit = e, c.setup, nil
 	case edit != nil && (edit.Mask+edit.Drop+edit.Clip > 0 || edit.DropImages || edit.DropThinking):
 		c.edit = edit

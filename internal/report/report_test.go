@@ -85,7 +85,7 @@ func TestEachMissIsForeseenAndExplained(t *testing.T) {
 		agent := dolgo.Agent{Model: model, Now: func() time.Time { return now }}
 		agent.AroundModel = append(agent.AroundModel, func(next dolgo.ModelFunc) dolgo.ModelFunc {
 			return func(ctx context.Context, req *dolgo.Request) (*dolgo.Reply, error) {
-				forecast = report.Foresee(logOf(s), req, nil, now)
+				forecast = report.Foresee(logOf(s), req, &dolgo.Price{Input: 4, CacheWrite: 5}, now)
 				return next(ctx, req)
 			}
 		})
@@ -101,6 +101,19 @@ func TestEachMissIsForeseenAndExplained(t *testing.T) {
 		}
 		if got := causeOf(forecast.Miss); got != c.want && c.want != report.MissUnknown {
 			t.Errorf("want %q, foresaw %q", c.want, got)
+		}
+	}
+}
+
+func TestNoCachingIsForeseenOnlyAfterAMiss(t *testing.T) {
+	for want, second := range map[report.Cause]dolgo.Usage{"": {CacheRead: 700, Input: 200}, report.MissNoCaching: {Input: 900}} {
+		s := dolgo.NewSession()
+		agent := dolgo.Agent{Model: dolgotest.NewModel(used(dolgo.Usage{Input: 700}), used(second))}
+		for _, want := range []report.Cause{"", want} {
+			_, _ = agent.Run(t.Context(), s, "go")
+			if miss := report.Foresee(logOf(s), s.Request(), nil, time.Now()).Miss; causeOf(miss) != want {
+				t.Errorf("with %+v foresaw %+v, want %q", second, miss, want)
+			}
 		}
 	}
 }

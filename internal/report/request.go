@@ -130,7 +130,8 @@ func Foresee(log []dolgo.Event, req *dolgo.Request, price *dolgo.Price, now time
 
 	// A provider that charges for writing reports it at once; the others show a cache only in a hit.
 	charges := price != nil && price.CacheWrite > 0
-	if f.Miss != nil && f.Miss.Cause == MissNoCaching && !charges && price != nil && price.CacheRead > 0 && countReplies(log) == 1 {
+	mayCache := price == nil || price.Input == 0 || price.CacheRead > 0
+	if f.Miss != nil && f.Miss.Cause == MissNoCaching && !charges && mayCache && !c.missed[req.Model] {
 		f.Miss = nil
 	}
 	if f.Miss == nil {
@@ -147,13 +148,4 @@ func Foresee(log []dolgo.Event, req *dolgo.Request, price *dolgo.Price, now time
 
 func (c Cause) changesSetup() bool {
 	return c == MissFirst || c == MissModel || c == MissTools || c == MissSystem
-}
-
-func countReplies(log []dolgo.Event) (n int) {
-	for i := range log {
-		if log[i].Reply != nil {
-			n++
-		}
-	}
-	return n
 }
