@@ -23,7 +23,7 @@ func chatCommand() *cobra.Command {
 				return err
 			}
 			defer a.Close()
-			return tui.Chat(e.ctx, a, s, tui.Options{Step: flags.step})
+			return tui.Chat(e.ctx, a, s, tui.Options{Step: flags.step, DirGiven: e.cmd.Flags().Changed("dir")})
 		}),
 	}
 	flags.add(cmd)

@@ -156,8 +156,14 @@ func (t *task) run(e env, _ []string) error {
 		agent.Schema = s.Request().Schema
 	}
 
+	before := s.Prompt()
 	result, err := console.Attend(ctx, terminal, a, s, agent, func() (dolgo.Result, error) { return t.start(ctx, agent, s) })
-	return t.finish(terminal, result, err)
+	status := t.finish(terminal, result, err)
+	// A prompt that could not be saved cannot be continued.
+	if _, stopped := errors.AsType[*dolgo.StopError](err); stopped && (t.input.Type == "" || s.Prompt() != before) {
+		terminal.Print(console.HowToContinue("dolgo run", a, s))
+	}
+	return status
 }
 
 // checkWorkspace keeps calls that were meant for one folder from running in another.

@@ -64,7 +64,11 @@ func (p *Printer) describe(s look.Style, e dolgo.Event) []string {
 	case dolgo.EventFailure:
 		if f := e.Failure; f.Retry {
 			wait := (time.Duration(f.WaitMillis) * time.Millisecond).Round(100 * time.Millisecond)
-			return []string{warning(s, words.T("attempt %d failed, retrying in %v: %s", e.Attempt, wait, text.Line(f.Error.Message, 300)))}
+			next := words.T("retrying")
+			if wait > 0 {
+				next = words.T("retrying in %v", wait)
+			}
+			return []string{warning(s, words.T("attempt %d failed, %s: %s", e.Attempt, next, text.Line(f.Error.Message, 300)))}
 		}
 	case dolgo.EventNotice:
 		return []string{warning(s, words.T("told the model: %s", e.Text))}
@@ -104,7 +108,7 @@ func (p *Printer) reply(s look.Style, e dolgo.Event) (lines []string) {
 // TurnLine gives the facts of a reply.
 func TurnLine(s look.Style, e dolgo.Event) string {
 	r := e.Reply
-	return s.Paint(look.Dim, s.Flow(words.T("turn %d: %s, stop %s, %d input tokens (%d cached), %d out, %s",
+	return s.Paint(look.Dim, s.Flow(words.T("turn %d: %s, stop reason %s, %d input tokens (%d cached), %d out, %s",
 		e.Turn, words.Count(e.Messages, "%d message", "%d messages"), text.Line(cmp.Or(r.RawStop, string(r.Stop)), 40),
 		r.Usage.Prompt(), r.Usage.CacheRead, r.Usage.Output, Cost(r.Cost))))
 }
@@ -120,7 +124,7 @@ func Cost(c dolgo.Cost) string {
 // CallLine names a call and its main argument in one line.
 func CallLine(s look.Style, call dolgo.Call) string {
 	subject := string(call.Args)
-	for _, key := range []string{"command", "pattern", "path", "query", "url", "city", "prompt"} {
+	for _, key := range []string{"command", "pattern", "path", "query", "url", "city", "prompt", "text"} {
 		if value := gjson.GetBytes(call.Args, key); value.Type == gjson.String {
 			subject = value.Str
 			break
@@ -145,11 +149,22 @@ func (p *Printer) result(s look.Style, r *dolgo.ToolResult) []string {
 		ink = look.Red
 	}
 	branch := s.Paint(look.Dim, "  └ ")
-	if call.headed && p.latest != call.ID { // calls ran side by side
-		branch += s.Paint(look.Dim, CallLine(look.Style{Width: 40}, call.Call)+": ")
-		return []string{branch + outcome(s.Inset(4), r, call.started)}
+	shown := outcome(s.Inset(4), r, call.started)
+	if call.headed && (p.latest != call.ID || p.awaitsOthers()) { // calls ran side by side
+		p.latest, shown = "", s.Paint(look.Dim, CallLine(look.Style{Width: 40}, call.Call)+": ")+shown
+		return []string{look.Hang(branch, shown)}
 	}
-	return append(p.heading(s, call, ink), look.Hang(branch, outcome(s.Inset(4), r, call.started)))
+	return append(p.heading(s, call, ink), look.Hang(branch, shown))
+}
+
+// awaitsOthers reports whether a heading on the screen still lacks its result.
+func (p *Printer) awaitsOthers() bool {
+	for _, call := range p.calls {
+		if call.headed {
+			return true
+		}
+	}
+	return false
 }
 
 // outcome gives a result in brief: a diff, the end of a command's output, or a size.

@@ -35,11 +35,13 @@ func TestProgress(t *testing.T) {
 	printer := Printer{Screen: &out}
 	for _, e := range []dolgo.Event{
 		{Type: dolgo.EventFailure, Attempt: 1, Failure: &dolgo.Failure{Retry: true, WaitMillis: 1500, Error: dolgo.ModelError{Message: "overloaded"}}},
+		{Type: dolgo.EventFailure, Attempt: 2, Failure: &dolgo.Failure{Retry: true, Error: dolgo.ModelError{Message: "too long"}}},
 		{Type: dolgo.EventReply, Turn: 2, Messages: 3, Reply: reply},
 		{Type: dolgo.EventToolStart, Call: a.Call},
 		{Type: dolgo.EventToolStart, Call: b.Call},
 		{Type: dolgo.EventChild, Call: b.Call, Child: &dolgo.Event{Type: dolgo.EventEdit, Edit: &dolgo.Edit{Reason: "full"}}},
 		result("a", dolgo.Output{Text: "1\n2\n"}),
+		result("b", dolgo.Output{Text: "seen"}),
 		result("c", dolgo.Output{Text: denial, IsError: true}),
 		{Type: dolgo.EventReply, Turn: 3, Reply: &dolgo.Reply{Warning: "it was cut"}},
 	} {
@@ -47,9 +49,9 @@ func TestProgress(t *testing.T) {
 	}
 	Summary(&out, dolgo.Result{Session: "abc", Reason: dolgo.ReasonMaxTurns, Detail: "3 turns are used", Text: "So far"})
 	e2e.Contains(t, out.String(),
-		"retrying in 1.5s: overloaded", "turn 2: 3 messages, stop calls, 100 input tokens (90 cached), 5 out, cost unknown",
-		"Let me␛[2J see.", "● task look\n  │ ! context edited: full", "└ grep x: 2 lines", "● bash ls\n  └ "+denial,
-		"stopped (max_turns): 3 turns are used", "not an answer):\n  So far", "dolgo run --session abc")
+		"retrying in 1.5s: overloaded", "turn 2: 3 messages, stop reason calls, 100 input tokens (90 cached), 5 out, cost unknown",
+		"Let me␛[2J see.", "● task look\n  │ ! context edited: full", "└ grep x: 2 lines\n  └ task look: seen", "retrying: too long", "● bash ls\n  └ "+denial,
+		"stopped (max_turns): 3 turns are used", "not an answer):\n  So far")
 	if n := strings.Count(out.String(), "it was cut"); n != 1 {
 		t.Errorf("warned %d times", n)
 	}

@@ -88,10 +88,11 @@ func stepMenu(own bool) Menu {
 		{"c", words.T("see the context by part")},
 		{"m", words.T("read one message")},
 	}
+	quit := words.T("quit, which ends this subagent's job")
 	if own {
-		choices = append(choices, Choice{"a", words.T("add a message")})
+		choices, quit = append(choices, Choice{"a", words.T("add a message")}), words.T("quit, and resume later")
 	}
-	choices = append(choices, Choice{"r", words.T("run on without pausing")}, Choice{"q", words.T("quit, and resume later")})
+	choices = append(choices, Choice{"r", words.T("run on without pausing")}, Choice{"q", quit})
 	return Menu{Title: words.T("Paused before the request"), Choices: choices, Default: "s"}
 }
 

@@ -29,6 +29,8 @@ import (
 // Options adjust the chat.
 type Options struct {
 	Step bool // pause before each request
+	// DirGiven says that the person named the workspace, so a session from another may finish here.
+	DirGiven bool
 }
 
 // A display is the screen that the chat runs on.
@@ -44,13 +46,11 @@ type display interface {
 }
 
 type chat struct {
-	app     *app.App
-	screen  display
-	history *history
-	session *dolgo.Session // nil until the first prompt
-	// origins are the sessions that this one was forked from, the latest first. They hold the undo
-	// history of its earlier prompts.
-	origins []origin
+	app      *app.App
+	screen   display
+	history  *history
+	session  *dolgo.Session // nil until the first prompt
+	dirGiven bool
 
 	step    atomic.Bool
 	cancel  atomic.Pointer[context.CancelFunc] // of the work in progress
@@ -62,7 +62,7 @@ type chat struct {
 func Chat(ctx context.Context, a *app.App, s *dolgo.Session, o Options) error {
 	ctx, leave := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGHUP)
 	defer leave()
-	c := &chat{app: a, session: s, leave: leave, history: &history{path: filepath.Join(a.Config.State, "history.jsonl")}}
+	c := &chat{app: a, session: s, dirGiven: o.DirGiven, leave: leave, history: &history{path: filepath.Join(a.Config.State, "history.jsonl")}}
 	c.step.Store(o.Step)
 
 	style, typed := look.Of(os.Stdout), console.IsTerminal(os.Stdin)
@@ -85,7 +85,7 @@ func Chat(ctx context.Context, a *app.App, s *dolgo.Session, o Options) error {
 		return cmp.Or(err, c.failure)
 	}
 	if c.session != nil {
-		fmt.Println(style.Paint(look.Dim, words.T("To continue: %s", "dolgo --session "+c.session.ID())))
+		fmt.Println(style.Paint(look.Dim, console.HowToContinue("dolgo", a, c.session)))
 	}
 	return err
 }

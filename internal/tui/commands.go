@@ -39,8 +39,8 @@ func commands() []command {
 		{"/cost", "", words.T("show each turn's tokens and cost"), needsSession, (*chat).cost},
 		{"/context", "", words.T("show what fills the context"), 0, (*chat).showContext},
 		{"/compact", "", words.T("shrink the history now"), both, (*chat).compact},
-		{"/undo", "", words.T("take back the last prompt's file changes"), both, (*chat).undo},
-		{"/redo", "", words.T("make the undone changes again"), both, (*chat).redo},
+		{"/undo", "", words.T("take back the last prompt's file changes"), needsIdle, (*chat).undo},
+		{"/redo", "", words.T("make the undone changes again"), needsIdle, (*chat).redo},
 		{"/rewind", "[N]", words.T("go back to before a prompt: conversation and files"), both, (*chat).rewind},
 		{"/fork", "[TURN]", words.T("go on in a copy of this session"), both, (*chat).fork},
 		{"/resume", "[ID]", words.T("open an earlier session"), needsIdle, (*chat).open},
@@ -185,6 +185,9 @@ func (c *chat) cost(ctx context.Context, _ string) error {
 		spend := turn.Spend()
 		row := []string{fmt.Sprintf("%d.%d", turn.Prompt, turn.Turn), strconv.Itoa(spend.Usage.Prompt()),
 			strconv.Itoa(spend.Usage.CacheRead), strconv.Itoa(spend.Usage.Output), console.Cost(spend.Cost)}
+		if turn.Stop == report.StopSummary {
+			row[0] = words.T("summary")
+		}
 		if turn.Miss != nil {
 			row = append(row, s.Paint(look.Dim, console.Miss(turn.Miss)))
 		}

@@ -23,7 +23,7 @@ const (
 )
 
 func (c *chat) begin(context.Context, string) error {
-	c.session, c.origins = nil, nil
+	c.session = nil
 	c.note(words.T("The next message begins a new session."))
 	return nil
 }
@@ -54,7 +54,7 @@ func (c *chat) open(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	c.session, c.origins = session, nil
+	c.session = session
 	return c.recap(ctx)
 }
 
@@ -91,7 +91,7 @@ func (c *chat) recap(ctx context.Context) error {
 
 func (c *chat) elsewhere() bool {
 	began := c.session.Info().Workspace
-	return began != "" && began != c.app.Config.Workspace && c.app.Coding() && !c.app.Config.Given("dir")
+	return began != "" && began != c.app.Config.Workspace && c.app.Coding() && !c.dirGiven
 }
 
 func (c *chat) finish(ctx context.Context, _ string) error {
@@ -124,47 +124,54 @@ func (c *chat) fork(ctx context.Context, argument string) (err error) {
 
 func (c *chat) moveTo(fork *dolgo.Session) {
 	c.note(words.T("Now in session %s. The one before is kept: /resume %s", fork.ID(), c.session.ID()))
-	c.session, c.origins = fork, slices.Insert(c.origins, 0, origin{c.session.ID(), fork.Info().Seq})
+	c.session = fork
 }
 
-// An origin is a session that was forked, and how many of its events the fork took.
-type origin struct {
-	id     string
-	shared int
-}
-
-// lineage lists the session and then those of its origins that have the event with that Seq too.
-func (c *chat) lineage(seq int) []string {
-	ids := []string{c.session.ID()}
-	for _, o := range c.origins {
-		if seq >= o.shared {
-			break
-		}
-		ids = append(ids, o.id)
-	}
-	return ids
-}
-
+// undo and redo go through all of the workspace's sessions, as `dolgo undo` does.
 func (c *chat) undo(ctx context.Context, _ string) error {
-	return c.changeFiles(ctx, c.lineage(0), c.app.Changes.Undo)
+	return c.changeFiles([]string{""}, func(id string) (undo.Report, error) { return c.app.Changes.Undo(ctx, id) })
 }
 
 func (c *chat) redo(ctx context.Context, _ string) error {
-	oldestFirst := c.lineage(0)
-	slices.Reverse(oldestFirst)
-	return c.changeFiles(ctx, oldestFirst, c.app.Changes.Redo)
+	return c.changeFiles([]string{""}, func(id string) (undo.Report, error) { return c.app.Changes.Redo(ctx, id) })
 }
 
-// changeFiles applies change to the first session that has something for it.
-func (c *chat) changeFiles(ctx context.Context, sessions []string, change func(context.Context, string) (undo.Report, error)) error {
+// changeFiles applies change to each of the sessions, and shows what it did.
+func (c *chat) changeFiles(sessions []string, change func(id string) (undo.Report, error)) error {
+	changed := false
 	for _, id := range sessions {
-		if changes, err := change(ctx, id); !errors.Is(err, undo.ErrNothing) {
-			c.showChanges(changes)
+		changes, err := change(id)
+		if c.showChanges(changes); err != nil && !errors.Is(err, undo.ErrNothing) {
 			return err
 		}
+		changed = changed || err == nil
 	}
-	c.note(words.T("No files were changed."))
+	if !changed {
+		c.note(words.T("No files were changed."))
+	}
 	return nil
+}
+
+// branches lists the sessions that have the prompt, the latest first: this one, and those that a
+// fork made it from or made from it. Each holds the undo history of what it ran itself.
+func (c *chat) branches(ctx context.Context, prompt dolgo.Event) (ids []string, err error) {
+	all, err := c.app.Store.List(ctx, dolgo.Query{Workspace: c.session.Info().Workspace})
+	if err != nil {
+		return nil, err
+	}
+	for _, info := range all {
+		if info.Seq < prompt.Seq {
+			continue
+		}
+		same, err := c.app.Store.Load(ctx, info.ID, prompt.Seq-1, 1)
+		if err != nil {
+			return nil, err
+		}
+		if len(same) == 1 && same[0].Time.Equal(prompt.Time) && same[0].Text == prompt.Text {
+			ids = append(ids, info.ID)
+		}
+	}
+	return ids, nil
 }
 
 func (c *chat) showChanges(changes undo.Report) {
@@ -196,20 +203,17 @@ func (c *chat) rewind(ctx context.Context, argument string) error {
 	if err != nil {
 		return err
 	}
+	branches, err := c.branches(ctx, prompt)
+	if err != nil {
+		return err
+	}
 	fork, err := transcript.ForkBefore(ctx, c.app.Store, c.session.ID(), prompt.Seq)
 	if err != nil {
 		return err
 	}
-	changed := false
-	for _, id := range c.lineage(prompt.Seq) {
-		changes, err := c.app.Changes.Rewind(ctx, id, prompt.Seq)
-		if c.showChanges(changes); err != nil && !errors.Is(err, undo.ErrNothing) {
-			return err
-		}
-		changed = changed || err == nil
-	}
-	if !changed {
-		c.note(words.T("No files were changed."))
+	err = c.changeFiles(branches, func(id string) (undo.Report, error) { return c.app.Changes.Rewind(ctx, id, prompt.Seq) })
+	if err != nil {
+		return err
 	}
 	c.moveTo(fork)
 	c.offer(prompt.Text)

@@ -68,8 +68,8 @@ func TestSteppingOnAPipeSendsOneRequestALine(t *testing.T) {
 	p := newPane(t, glob, dolgotest.Say("all done"))
 	run := p.Command("dolgo", "run", "--step", "look")
 	run.Stdin = strings.NewReader("q\n")
-	e2e.Contains(t, run.Begin().Exits(130).Err.String(), "◆ request 2", "was not sent", "turn 1: 1 message, stop tool_use")
-	_, counted, _ := strings.Cut(run.Err.String(), "stop tool_use, ")
+	e2e.Contains(t, run.Begin().Exits(130).Err.String(), "◆ request 2", "was not sent", "turn 1: 1 message, stop reason tool_use")
+	_, counted, _ := strings.Cut(run.Err.String(), "stop reason tool_use, ")
 	e2e.Contains(t, run.Err.String(), "about "+strings.Fields(counted)[0]+" tokens are sent again")
 	if sent := len(p.model.Requests()); sent != 1 {
 		t.Errorf("%d requests were sent", sent)
