@@ -5,7 +5,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/dolgo-agent/dolgo/provider/openai"
+	"github.com/dolgo-agent/dolgo/provider/internal/openai"
 )
 
 // A preset is what the part of a name before the slash stands for.

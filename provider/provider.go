@@ -18,9 +18,9 @@ import (
 	"time"
 
 	"github.com/dolgo-agent/dolgo"
-	"github.com/dolgo-agent/dolgo/provider/anthropic"
+	"github.com/dolgo-agent/dolgo/provider/internal/anthropic"
+	"github.com/dolgo-agent/dolgo/provider/internal/openai"
 	"github.com/dolgo-agent/dolgo/provider/internal/wire"
-	"github.com/dolgo-agent/dolgo/provider/openai"
 )
 
 // Options adjust how a model is reached. The zero value is ready to use.

@@ -1,5 +1,4 @@
-// Package anthropic writes and reads Anthropic's Messages API. Get a model that speaks it from
-// provider.Open.
+// Package anthropic writes and reads Anthropic's Messages API.
 package anthropic
 
 import (

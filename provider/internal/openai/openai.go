@@ -1,5 +1,5 @@
 // Package openai writes and reads OpenAI's Responses API, and Chat Completions as OpenAI and many
-// other servers speak it. Get a model that speaks either from provider.Open.
+// other servers speak it.
 package openai
 
 import (
