@@ -138,7 +138,7 @@ func (g *Gate) decide(ctx context.Context, tool dolgo.Tool, call dolgo.Call) rul
 	case g.Unattended && !approved(ctx):
 		r.Verdict, r.Reason = dolgo.Deny, r.Reason+"\nThat needs approval, and there is nobody to ask."
 		if len(r.Rules) > 0 {
-			r.Reason += " The user can permit it with " + Flags(r.Rules)
+			r.Reason += " The user can permit it with " + allowFlags(r.Rules)
 		}
 	case r.once:
 		r.Rules = nil
@@ -146,8 +146,8 @@ func (g *Gate) decide(ctx context.Context, tool dolgo.Tool, call dolgo.Call) rul
 	return r
 }
 
-// Flags writes rules as the options that a user would type into a shell.
-func Flags(rules []string) string {
+// allowFlags writes rules as the options that a user would type into a shell.
+func allowFlags(rules []string) string {
 	flags := make([]string, len(rules))
 	for i, rule := range rules {
 		flags[i] = "--allow " + singleQuote(rule)

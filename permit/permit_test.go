@@ -270,7 +270,7 @@ func TestWhatUndoDoesNotCoverAsks(t *testing.T) {
 func checkSuggestion(box *sandbox.Sandbox, command string) error {
 	g := &Gate{Sandbox: box, Unattended: true}
 	d := g.of(bash(command, true))
-	if d.Verdict == dolgo.Ask || len(d.Rules) > 0 && !strings.Contains(d.Reason, Flags(d.Rules)) {
+	if d.Verdict == dolgo.Ask || len(d.Rules) > 0 && !strings.Contains(d.Reason, allowFlags(d.Rules)) {
 		return fmt.Errorf("%q: %+v", command, d)
 	}
 	if len(d.Rules) == 0 || len(command) > maxRule/4 {

@@ -12,9 +12,9 @@ import (
 
 // A Waker decides where and when sessions run.
 type Waker interface {
-	// Wake sees to it that some server calls [Server.Work] for the session, or [Server.Step] until
-	// there is no more, beginning after this call and again after any error. One session has one
-	// such caller at a time. Wake does not wait for the work, and may be called when there is none.
+	// Wake sees to it that some server calls [Server.Work] for the session, beginning after this
+	// call and again after any error. One session has one such caller at a time. Wake does not wait
+	// for the work, and may be called when there is none.
 	Wake(ctx context.Context, id string) error
 }
 

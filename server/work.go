@@ -11,36 +11,20 @@ import (
 	"github.com/dolgo-agent/dolgo"
 )
 
-// Work runs a session until it is idle or waits for a person. It is for a [Waker] to call. An
-// error means that work is left; it is [dolgo.ErrSuspend] if ctx ended or the server shuts down.
-// A session that is gone or has no owner has no work.
-func (s *Server) Work(ctx context.Context, id string) error {
-	work := func(a dolgo.Agent, ctx context.Context, session *dolgo.Session) (bool, error) {
-		return false, a.Work(ctx, session)
-	}
-	_, err := s.drive(ctx, id, work)
-	return err
-}
-
-// Step is [Server.Work] for one step. It reports whether there may be more to do.
-func (s *Server) Step(ctx context.Context, id string) (more bool, err error) {
-	return s.drive(ctx, id, dolgo.Agent.Step)
-}
-
-// An advance moves a session on, as [dolgo.Agent.Step] does.
-type advance func(dolgo.Agent, context.Context, *dolgo.Session) (more bool, err error)
-
 var (
 	errInterrupted = fmt.Errorf("a cancel is in the inbox: %w", dolgo.ErrSuspend)
 	errPanicked    = errors.New("the agent panicked")
 )
 
-func (s *Server) drive(ctx context.Context, id string, advance advance) (more bool, err error) {
+// Work runs a session until it is idle or waits for a person. It is for a [Waker] to call. An
+// error means that work is left; it is [dolgo.ErrSuspend] if ctx ended or the server shuts down.
+// A session that is gone or has no owner has no work.
+func (s *Server) Work(ctx context.Context, id string) error {
 	if s.config.ReadOnly {
-		return false, nil
+		return nil
 	}
 	if !s.begin(&s.runs) {
-		return false, dolgo.ErrSuspend
+		return dolgo.ErrSuspend
 	}
 	defer s.runs.Done()
 	// Only a user's cancel may end a prompt, so every other way to stop becomes a suspension.
@@ -50,25 +34,26 @@ func (s *Server) drive(ctx context.Context, id string, advance advance) (more bo
 		defer context.AfterFunc(reason, func() { cancel(dolgo.ErrSuspend) })()
 	}
 
-	switch more, err = s.driveSession(runCtx, id, advance); {
+	err := s.work(runCtx, id)
+	switch {
 	case errors.Is(err, dolgo.ErrNotFound):
 		s.cache.remove(id)
-		return false, nil
+		return nil
 	case err != nil && runCtx.Err() != nil:
-		return false, dolgo.ErrSuspend
+		return dolgo.ErrSuspend
 	}
-	return more, err
+	return err
 }
 
-func (s *Server) driveSession(ctx context.Context, id string, advance advance) (more bool, err error) {
+func (s *Server) work(ctx context.Context, id string) error {
 	info, err := s.store.Info(ctx, id)
 	if err != nil || info.Owner == "" { // a session from the terminal has other tools and another workspace
-		return false, err
+		return err
 	}
 	// A session that is behind will do: the agent catches up once it has the lock.
 	session, err := s.session(ctx, info, 0)
 	if err != nil {
-		return false, err
+		return err
 	}
 	defer s.cache.put(session)
 	if info.Seq > 0 { // the last server may have died between storing an event and telling of it
@@ -77,7 +62,7 @@ func (s *Server) driveSession(ctx context.Context, id string, advance advance) (
 
 	run := func(ctx context.Context) error {
 		for agent := s.agent(ctx, session); ; {
-			switch more, err = s.attempt(ctx, agent, session, advance); {
+			switch err := s.attempt(ctx, agent, session); {
 			case errors.Is(err, errInterrupted):
 			case errors.Is(err, errPanicked) && !isStandIn(agent):
 				agent = standIn(session)
@@ -87,15 +72,13 @@ func (s *Server) driveSession(ctx context.Context, id string, advance advance) (
 		}
 	}
 	if s.config.AroundRun != nil {
-		err = s.config.AroundRun(ctx, info, run)
-	} else {
-		err = run(ctx)
+		return s.config.AroundRun(ctx, info, run)
 	}
-	return more, err
+	return run(ctx)
 }
 
 // attempt advances the session, publishing what happens, until it is done or interrupted.
-func (s *Server) attempt(ctx context.Context, agent dolgo.Agent, session *dolgo.Session, advance advance) (more bool, err error) {
+func (s *Server) attempt(ctx context.Context, agent dolgo.Agent, session *dolgo.Session) (err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(dolgo.ErrSuspend)
 	defer s.contain(session.ID(), &err)
@@ -126,11 +109,11 @@ func (s *Server) attempt(ctx context.Context, agent dolgo.Agent, session *dolgo.
 	}
 	agent.AroundModel = append([]func(dolgo.ModelFunc) dolgo.ModelFunc{s.withinBudget(session.Info().Owner)}, agent.AroundModel...)
 
-	more, err = advance(agent, ctx, session)
+	err = agent.Work(ctx, session)
 	if cause := context.Cause(ctx); errors.Is(cause, errInterrupted) {
-		return true, cause
+		return cause
 	}
-	return more, err
+	return err
 }
 
 // contain keeps a panic in one user's run from ending everybody's.

@@ -16,8 +16,8 @@ import (
 	"github.com/dolgo-agent/dolgo"
 )
 
-// Version is the format that [Export] writes, and the newest that [Read] takes.
-const Version = 1
+// formatVersion is the format that [Export] writes, and the newest that [Read] takes.
+const formatVersion = 1
 
 const (
 	headerType = "dolgo_session"
@@ -52,7 +52,7 @@ func export(ctx context.Context, out *bufio.Writer, store dolgo.Store, info dolg
 	if err != nil {
 		return err
 	}
-	line, err := json.Marshal(header{headerType, Version, info, len(children)}, jsontext.AllowInvalidUTF8(true))
+	line, err := json.Marshal(header{headerType, formatVersion, info, len(children)}, jsontext.AllowInvalidUTF8(true))
 	if err := cmp.Or(err, writeLine(out, line)); err != nil {
 		return err
 	}

@@ -15,8 +15,8 @@ import (
 	"github.com/dolgo-agent/dolgo"
 )
 
-// MaxLine is the size in bytes of the longest line that [Read] takes.
-const MaxLine = 256 << 20
+// maxLine is the size in bytes of the longest line that [Read] takes.
+const maxLine = 256 << 20
 
 // A Transcript is the content of an exported file.
 type Transcript struct {
@@ -38,7 +38,7 @@ var errNotExport = errors.New(`not a dolgo export: the first line must be a whol
 // a file that is no export, is from a newer version, or holds a log that dolgo cannot have written.
 func Read(r io.Reader) (*Transcript, error) {
 	lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
-	lines.Buffer(make([]byte, 64<<10), MaxLine)
+	lines.Buffer(make([]byte, 64<<10), maxLine)
 	lines.Split(linesOnce())
 	p := parser{awaited: map[string]int{}}
 	for p.line = 1; lines.Scan(); p.line++ {
@@ -50,7 +50,7 @@ func Read(r io.Reader) (*Transcript, error) {
 	}
 	switch err := lines.Err(); {
 	case errors.Is(err, bufio.ErrTooLong):
-		return nil, fmt.Errorf("line %d is over the limit of %d MiB", p.line, MaxLine>>20)
+		return nil, fmt.Errorf("line %d is over the limit of %d MiB", p.line, maxLine>>20)
 	case err != nil:
 		return nil, err
 	case len(p.Sessions) == 0:
@@ -113,8 +113,8 @@ func (p *parser) lose(fault string) {
 
 func (p *parser) takeHeader(line []byte) error {
 	// The version comes first, since a newer header may have another shape.
-	if version := gjson.GetBytes(line, "version").Int(); version > Version {
-		return fmt.Errorf("the format is version %d and this dolgo reads up to %d: upgrade dolgo", version, Version)
+	if version := gjson.GetBytes(line, "version").Int(); version > formatVersion {
+		return fmt.Errorf("the format is version %d and this dolgo reads up to %d: upgrade dolgo", version, formatVersion)
 	}
 	var h header
 	err := json.Unmarshal(line, &h)

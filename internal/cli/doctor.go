@@ -118,7 +118,11 @@ func (check *checkup) agent(ctx context.Context, c *config.Config, store *sqlsto
 		if server.Starting {
 			check.say("note", "mcp", server.Name+" has not answered yet")
 		} else if server.Err == nil {
-			check.say("ok", "mcp", fmt.Sprintf("%s: %d tools, %d bytes of definitions", server.Name, server.Tools, server.Bytes))
+			about := fmt.Sprintf("%s: %d tools, %d bytes of definitions", server.Name, server.Tools, server.Bytes)
+			if server.OnDemand {
+				about += ", loaded on demand"
+			}
+			check.say("ok", "mcp", about)
 		}
 	}
 	for _, warning := range a.Warnings() {

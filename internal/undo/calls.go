@@ -26,11 +26,12 @@ const (
 )
 
 // Around is tool middleware that records what a call changes. A call whose changes could not be
-// taken back because of a fault, such as a full disk, runs only if a person approved it.
+// taken back because of a fault, such as a full disk, runs only if a person approved it. Keep
+// from it the tools that change no files themselves: read-only ones and subagents.
 func (t *Tracker) Around(next dolgo.ToolFunc) dolgo.ToolFunc {
 	return func(ctx context.Context, call dolgo.Call) (dolgo.Output, error) {
 		inv := dolgo.InvocationFrom(ctx)
-		if inv == nil || t.Skip != nil && t.Skip(call.Name) {
+		if inv == nil {
 			return next(ctx, call)
 		}
 		root := inv.Session.Root()

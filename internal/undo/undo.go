@@ -30,9 +30,6 @@ var (
 // A Tracker records and takes back changes to one workspace. It is safe for concurrent use, also by
 // several processes.
 type Tracker struct {
-	// Skip, if set, names the tools that change no files themselves: read-only ones and subagents.
-	Skip func(tool string) bool
-
 	policy    *sandbox.Policy
 	limits    limits
 	home, dir func() string // of all workspaces' data, and of this one's

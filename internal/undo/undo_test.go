@@ -45,7 +45,6 @@ func (p *project) policy() *sandbox.Policy {
 func (p *project) tracker() *undo.Tracker {
 	tracker := undo.New(p.state, p.policy())
 	tracker.Shrink()
-	tracker.Skip = func(tool string) bool { return tool == "read_file" || tool == "task" }
 	return tracker
 }
 
@@ -90,9 +89,17 @@ func (p *project) user(script string, next dolgotest.Turn) dolgotest.Turn {
 
 func (p *project) agent(tracker *undo.Tracker, turns ...dolgotest.Turn) dolgo.Agent {
 	shell := dolgo.NewTool("bash", "Run.", func(_ context.Context, in shellArgs) (string, error) { return p.sh(in.Command), nil })
+	record := func(next dolgo.ToolFunc) dolgo.ToolFunc {
+		return func(ctx context.Context, call dolgo.Call) (dolgo.Output, error) {
+			if call.Name == "read_file" || call.Name == "task" {
+				return next(ctx, call)
+			}
+			return tracker.Around(next)(ctx, call)
+		}
+	}
 	return dolgo.Agent{
 		Model: dolgotest.NewModel(append(turns, dolgotest.Say("done"))...), Tools: append(files.New(p.policy()), shell),
-		AroundTool: []func(dolgo.ToolFunc) dolgo.ToolFunc{tracker.Around},
+		AroundTool: []func(dolgo.ToolFunc) dolgo.ToolFunc{record},
 		OnEvent: func(e dolgo.Event) {
 			if r := e.ToolResult; r != nil && (r.IsError || strings.Contains(r.Text, "undo")) {
 				p.Errorf("%s: %s", r.Name, r.Text)

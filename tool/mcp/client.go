@@ -17,21 +17,21 @@ import (
 )
 
 const (
-	defaultBudget = 24 << 10
-	defaultIdle   = time.Hour
+	// budget is how many bytes of definitions are sent with each request. Past it, all load on
+	// demand through mcp_search and mcp_call.
+	budget = 24 << 10
+	// defaultIdle is how long an unused server keeps running. Its next call starts it again.
+	defaultIdle = time.Hour
 )
 
 // Options configure a [Client]. The zero value is fine.
 type Options struct {
 	// Dir is where commands run. Empty means the current folder.
 	Dir string
-	// Budget is how many bytes of definitions are sent with each request. Past it, all load on
-	// demand through mcp_search and mcp_call. Zero means 24 KB.
-	Budget int
-	// Idle is how long an unused server keeps running; its next call starts it again. Zero means an hour.
-	Idle time.Duration
 	// Version is dolgo's, as told to servers.
 	Version string
+
+	idle time.Duration
 }
 
 // A Client owns the connections to a set of servers, and their processes. Any number of sessions
@@ -49,7 +49,7 @@ type Client struct {
 // Connect begins to connect to all servers at once, and returns without waiting. Of two servers
 // with one name, the later is used. The caller must call [Client.Close].
 func Connect(servers []Server, options Options) *Client {
-	options.Budget, options.Idle = cmp.Or(options.Budget, defaultBudget), cmp.Or(options.Idle, defaultIdle)
+	options.idle = cmp.Or(options.idle, defaultIdle)
 	c := &Client{options: options}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	for _, config := range servers {
@@ -87,13 +87,13 @@ func (c *Client) Wait(ctx context.Context, patience time.Duration) error {
 
 // Tools returns the tools that have arrived so far; ask again for each prompt. Equivalent lists
 // give equal definitions, and a server keeps its tools while it is down. Once the definitions have
-// passed the budget, the result is mcp_search and mcp_call for good.
+// passed 24 KB, the result is mcp_search and mcp_call for good.
 func (c *Client) Tools() []dolgo.Tool {
 	for _, s := range c.servers {
 		s.retryStart()
 	}
 	catalog := c.catalog()
-	if size(catalog) > c.options.Budget {
+	if size(catalog) > budget {
 		c.onDemand.Store(true)
 	}
 	if c.onDemand.Load() {
@@ -126,13 +126,13 @@ type Status struct {
 	Starting bool // it has neither listed its tools nor failed yet
 	Tools    int
 	Bytes    int  // of their definitions
-	OnDemand bool // the definitions are past the budget, and not sent with each request
+	OnDemand bool // the definitions are too large, and not sent with each request
 	Err      error
 }
 
 // Status describes the servers, by name.
 func (c *Client) Status() []Status {
-	onDemand := c.onDemand.Load() || size(c.catalog()) > c.options.Budget
+	onDemand := c.onDemand.Load() || size(c.catalog()) > budget
 	var list []Status
 	for _, s := range c.servers {
 		now := s.snapshot()

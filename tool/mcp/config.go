@@ -78,23 +78,22 @@ func (s *scalar) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, (*string)(s))
 }
 
-// ReadConfig reads a file in .mcp.json form; see [ParseConfig].
+// ReadConfig returns the enabled servers of a file in .mcp.json form, by name. It takes comments and
+// trailing commas, and fills in ${VAR} and ${VAR:-default} from getenv. A fault in one server's entry
+// is no error here: that server fails to start, and [Client.Problems] says why.
 func ReadConfig(path string, getenv func(string) string) ([]Server, error) {
 	data, err := text.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
-	servers, err := ParseConfig(data, getenv)
+	servers, err := parseConfig(data, getenv)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return servers, nil
 }
 
-// ParseConfig returns the enabled servers by name. It takes comments and trailing commas, and
-// fills in ${VAR} and ${VAR:-default} from getenv. A fault in one server's entry is no error here:
-// that server fails to start, and [Client.Problems] says why.
-func ParseConfig(data []byte, getenv func(string) string) ([]Server, error) {
+func parseConfig(data []byte, getenv func(string) string) ([]Server, error) {
 	if data = jsonc.ToJSON(data); len(bytes.TrimSpace(data)) == 0 {
 		return nil, nil
 	}

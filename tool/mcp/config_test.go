@@ -70,7 +70,7 @@ func TestFaultyEntryCostsOnlyItsServer(t *testing.T) {
 		`{"url": "localhost:1"}`:            "http://HOST",
 		`{"excludeTool": ["a"]}`:            "unknown and ignored: excludeTool",
 	} {
-		servers, err := ParseConfig([]byte(`{"mcpServers": {"a": `+entry+`, "b": {"command": "y"}}}`), getenv)
+		servers, err := parseConfig([]byte(`{"mcpServers": {"a": `+entry+`, "b": {"command": "y"}}}`), getenv)
 		if err != nil || len(servers) != 2 || servers[1].invalid != nil {
 			t.Fatalf("%s: %+v, %v", entry, servers, err)
 		}
@@ -85,7 +85,7 @@ func TestFaultyFileNamesTheCause(t *testing.T) {
 		`{"mcpServers": []}`: "must be an object",
 		`[]`:                 "must be a JSON object",
 	} {
-		_, err := ParseConfig([]byte(content), getenv)
+		_, err := parseConfig([]byte(content), getenv)
 		contains(t, err, want)
 	}
 }
@@ -93,7 +93,7 @@ func TestFaultyFileNamesTheCause(t *testing.T) {
 func FuzzParseConfig(f *testing.F) {
 	f.Add(sample)
 	f.Fuzz(func(t *testing.T, content string) {
-		servers, _ := ParseConfig([]byte(content), getenv)
+		servers, _ := parseConfig([]byte(content), getenv)
 		for _, s := range servers {
 			if s.Timeout < 0 || s.StartupTimeout < 0 {
 				t.Errorf("%+v", s)

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"go.uber.org/goleak"
+
+	"github.com/dolgo-agent/dolgo/internal/e2e"
 )
 
 func alive(pid string) bool {
@@ -36,8 +38,8 @@ func TestTwentyClientsLeaveNothingBehind(t *testing.T) {
 
 func TestIdleServerStopsAndComesBack(t *testing.T) {
 	m := newMock(t, "s", "a")
-	c := connect(t, Options{Idle: 50 * time.Millisecond}, m.Server)
-	eventually(t, "the server's end", func() bool { return !alive(m.read("starts")[0]) })
+	c := connect(t, Options{idle: 50 * time.Millisecond}, m.Server)
+	e2e.Eventually(t, "the server's end", func() bool { return !alive(m.read("starts")[0]) })
 	contains(t, call(t, c, "mcp__s__a", `{}`).Text, "reconnected", "a {}")
 }
 

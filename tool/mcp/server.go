@@ -162,7 +162,7 @@ func (s *server) serve(conn *connection) {
 		_ = conn.session.Wait()
 		conn.end(errLost)
 	})
-	idle := s.client.options.Idle
+	idle := s.client.options.idle
 	check := time.NewTicker(max(idle/4, time.Millisecond))
 	defer check.Stop()
 	for {
