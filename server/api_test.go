@@ -20,6 +20,7 @@ import (
 
 	"github.com/dolgo-agent/dolgo"
 	"github.com/dolgo-agent/dolgo/dolgotest"
+	"github.com/dolgo-agent/dolgo/internal/e2e"
 	"github.com/dolgo-agent/dolgo/provider"
 )
 
@@ -36,8 +37,8 @@ func TestEveryRouteNeedsItsOwnersToken(t *testing.T) {
 	}
 	equal(t, c.as("jun").want(http.StatusOK, "GET /v1/sessions", "").body, `{"sessions":[]}`+"\n")
 	c.as("").want(http.StatusOK, "GET /healthz", "")
-	contains(t, c.as("").want(http.StatusOK, "GET /", "").header.Get("Content-Type"), "text/html")
-	contains(t, c.want(http.StatusNotFound, "GET /v1/nothing", "").body, `"not_found"`)
+	e2e.Contains(t, c.as("").want(http.StatusOK, "GET /", "").header.Get("Content-Type"), "text/html")
+	e2e.Contains(t, c.want(http.StatusNotFound, "GET /v1/nothing", "").body, `"not_found"`)
 }
 
 func TestAFailedLookupIsNotAWrongToken(t *testing.T) {
@@ -62,7 +63,7 @@ func TestOtherSitesAreKeptOut(t *testing.T) {
 	for _, route := range []string{"GET /", "GET /v1/sessions", "OPTIONS /v1/sessions"} {
 		header := c.try(route, "", "Origin", "https://other.example", "Access-Control-Request-Method", "POST").header
 		equal(t, header.Get("Access-Control-Allow-Origin")+header.Get("Set-Cookie"), "")
-		contains(t, header.Get("Content-Security-Policy"), "default-src 'none'", "frame-ancestors 'none'")
+		e2e.Contains(t, header.Get("Content-Security-Policy"), "default-src 'none'", "frame-ancestors 'none'")
 	}
 }
 
@@ -74,9 +75,9 @@ func TestBadInputIsRefusedAndNothingStored(t *testing.T) {
 		"{\"text\":\"\xc7\xd1\"}": "UTF-8", `{"text":"a","images":[{"data":"AAAA"}]}`: "image 1", `{"text":"a","metadata":{"":"x"}}`: "key",
 		`{"x":` + strings.Repeat("[", 20_000): "depth",
 	} {
-		contains(t, c.want(http.StatusBadRequest, route, body).body, want)
+		e2e.Contains(t, c.want(http.StatusBadRequest, route, body).body, want)
 	}
-	contains(t, c.want(http.StatusRequestEntityTooLarge, route, `{"text":"`+strings.Repeat("x", maxText+1)+`"}`).body, "text")
+	e2e.Contains(t, c.want(http.StatusRequestEntityTooLarge, route, `{"text":"`+strings.Repeat("x", maxText+1)+`"}`).body, "text")
 	unsized := must(http.NewRequest(http.MethodPost, c.url+c.path+"/messages", io.MultiReader(strings.NewReader(strings.Repeat(" ", 2<<20+1)))))
 	unsized.Header.Set("Authorization", "bearer mina")
 	response, err := c.http.Do(unsized)
@@ -99,9 +100,9 @@ func TestAWrongMethodOrPathIsAnErrorLikeAnyOther(t *testing.T) {
 	for route, allowed := range map[string]string{"GET /v1/chat/completions": "POST", "PUT /v1/sessions": "GET, POST"} {
 		answer := c.want(http.StatusMethodNotAllowed, route, "")
 		equal(t, answer.header.Get("Allow"), allowed)
-		contains(t, answer.body, `"code":"method_not_allowed"`)
+		e2e.Contains(t, answer.body, `"code":"method_not_allowed"`)
 	}
-	contains(t, c.want(http.StatusNotFound, "POST /v1/responses", "").body, `"code":"not_found"`)
+	e2e.Contains(t, c.want(http.StatusNotFound, "POST /v1/responses", "").body, `"code":"not_found"`)
 }
 
 func TestListPages(t *testing.T) {
@@ -135,10 +136,10 @@ func TestRateAndStreamLimits(t *testing.T) {
 
 	c = start(t, Config{Agent: fixed(dolgo.Agent{}), Limits: Limits{Rate: -1, Streams: 1}})
 	open := c.feed("GET /v1/events", "")
-	contains(t, c.want(http.StatusTooManyRequests, "GET /v1/events", "").body, "stream_limit")
+	e2e.Contains(t, c.want(http.StatusTooManyRequests, "GET /v1/events", "").body, "stream_limit")
 	open.Close()
 	route := "GET " + c.newChat().path + "/events?follow=false"
-	eventually(t, "room for a stream", func() bool { return c.try(route, "").status == http.StatusOK })
+	e2e.Eventually(t, "room for a stream", func() bool { return c.try(route, "").status == http.StatusOK })
 }
 
 func TestRunLimitHoldsForPostsThatArriveTogether(t *testing.T) {
@@ -178,10 +179,10 @@ func TestDailyBudget(t *testing.T) {
 				c.say("go")
 				result := c.events().result()
 				equal(t, result.Reason, dolgo.ReasonBudget)
-				contains(t, result.Detail, "daily limit")
+				e2e.Contains(t, result.Detail, "daily limit")
 				equal(t, len(model.Requests()), map[string]int{"priced": 2, "unpriced": 4}[user])
 				c.want(http.StatusNoContent, "DELETE "+c.path, "")
-				contains(t, c.want(http.StatusTooManyRequests, "POST "+c.newChat().path+"/messages", `{"text":"more"}`).body, codeBudget)
+				e2e.Contains(t, c.want(http.StatusTooManyRequests, "POST "+c.newChat().path+"/messages", `{"text":"more"}`).body, codeBudget)
 				other := server.as("other-" + user).newChat()
 				other.say("go")
 				other.await(dolgo.StatusIdle)
@@ -226,7 +227,7 @@ func TestLogsHoldNoContent(t *testing.T) {
 	c.say("PRIVATE")
 	c.await(dolgo.StatusIdle)
 	equal(t, c.server.Shutdown(t.Context()), nil)
-	contains(t, log.String(), `"reason":"done"`)
+	e2e.Contains(t, log.String(), `"reason":"done"`)
 	equal(t, strings.Contains(log.String(), "PRIVATE"), false)
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/dolgo-agent/dolgo"
 	"github.com/dolgo-agent/dolgo/dolgotest"
+	"github.com/dolgo-agent/dolgo/internal/e2e"
 	"github.com/dolgo-agent/dolgo/tool/assistant"
 )
 
@@ -74,21 +75,21 @@ func TestWeatherUmbrellaAndFollowUps(t *testing.T) {
 			}
 		}
 	}
-	contains(t, seen.String(), "Asia/Seoul", "Busan", "07-02", "rain", "And tomorrow?")
+	e2e.Contains(t, seen.String(), "Asia/Seoul", "Busan", "07-02", "rain", "And tomorrow?")
 
 	data := news.data()
 	for !strings.Contains(data, `"type":"reminder"`) && data != "" {
 		data = news.data()
 	}
-	contains(t, data, c.id, `"text":"우산"`)
-	contains(t, c.want(http.StatusOK, "GET "+c.path+"/events?follow=false", "").body, `"type":"reminder"`)
+	e2e.Contains(t, data, c.id, `"text":"우산"`)
+	e2e.Contains(t, c.want(http.StatusOK, "GET "+c.path+"/events?follow=false", "").body, `"type":"reminder"`)
 
 	var pending []dolgo.Reminder
 	list := func() int {
 		pending = get[struct{ Reminders []dolgo.Reminder }](user, "/v1/reminders").Reminders
 		return len(pending)
 	}
-	eventually(t, "one reminder to be left", func() bool { return list() == 1 })
+	e2e.Eventually(t, "one reminder to be left", func() bool { return list() == 1 })
 	route := "DELETE /v1/reminders/" + pending[0].ID
 	user.as("jun").want(http.StatusNotFound, route, "")
 	user.want(http.StatusNoContent, route, "")

@@ -16,6 +16,7 @@ import (
 
 	"github.com/dolgo-agent/dolgo"
 	"github.com/dolgo-agent/dolgo/dolgotest"
+	"github.com/dolgo-agent/dolgo/internal/e2e"
 )
 
 const (
@@ -85,7 +86,7 @@ func TestChatHistoryBecomesASession(t *testing.T) {
 	c.chat(answer.ID).settles("> It is *** | done: ***, noted | > one\n\ntwo | done: re: one\n\ntwo")
 	sent := model.Requests()[0].Messages
 	equal(t, len(sent), 3)
-	contains(t, sent[0].Text(), "Be brief.", "Welcome!")
+	e2e.Contains(t, sent[0].Text(), "Be brief.", "Welcome!")
 	equal(t, sent[1].Text(), "***, noted")
 }
 
@@ -99,9 +100,9 @@ func TestChatRefusesWhatItCannotDo(t *testing.T) {
 		`{"messages":[{"role":"user","content":[{"type":"image_url","image_url":{"url":"https://x.example/a.png"}}]}]}`: "data:",
 		`{"response_format":{"type":"json_schema","json_schema":{"schema":{"type":7}}},` + hi + `}`:                     "response_format",
 	} {
-		contains(t, c.want(http.StatusBadRequest, completions, body).body, want)
+		e2e.Contains(t, c.want(http.StatusBadRequest, completions, body).body, want)
 	}
-	contains(t, c.want(http.StatusOK, "GET /v1/sessions", "").body, `"sessions":[]`)
+	e2e.Contains(t, c.want(http.StatusOK, "GET /v1/sessions", "").body, `"sessions":[]`)
 }
 
 func FuzzChatRequest(f *testing.F) {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/dolgo-agent/dolgo"
 	"github.com/dolgo-agent/dolgo/dolgotest"
+	"github.com/dolgo-agent/dolgo/internal/e2e"
 	"github.com/dolgo-agent/dolgo/provider"
 	"github.com/dolgo-agent/dolgo/sqlstore"
 	"github.com/dolgo-agent/dolgo/sqlstore/sqlite"
@@ -205,18 +206,9 @@ func (c chat) say(text string, headers ...string) {
 
 func (c chat) get() sessionBody { return get[sessionBody](c.client, c.path) }
 
-func eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(15 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("gave up waiting for " + what)
-		}
-	}
-}
-
 func (c chat) await(status dolgo.Status) (session sessionBody) {
 	c.t.Helper()
-	eventually(c.t, string(status), func() bool {
+	e2e.Eventually(c.t, string(status), func() bool {
 		session = c.get()
 		return session.Status == status
 	})
@@ -314,14 +306,5 @@ func equal[T comparable](t testing.TB, got, want T) {
 	t.Helper()
 	if got != want {
 		t.Errorf("got  %v\nwant %v", got, want)
-	}
-}
-
-func contains(t testing.TB, got string, wants ...string) {
-	t.Helper()
-	for _, want := range wants {
-		if !strings.Contains(got, want) {
-			t.Errorf("%q is missing from %.1000s", want, got)
-		}
 	}
 }

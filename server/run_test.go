@@ -14,6 +14,7 @@ import (
 
 	"github.com/dolgo-agent/dolgo"
 	"github.com/dolgo-agent/dolgo/dolgotest"
+	"github.com/dolgo-agent/dolgo/internal/e2e"
 )
 
 func TestMessagesDuringARunKeepTheirOrderAndCountOnce(t *testing.T) {
@@ -43,7 +44,7 @@ func TestRunningFromThe202(t *testing.T) {
 	}}).newChat()
 	c.say("hi")
 	equal(t, c.get().Status, dolgo.StatusRunning)
-	contains(t, c.want(http.StatusOK, "GET /v1/sessions", "").body, `"status":"running"`)
+	e2e.Contains(t, c.want(http.StatusOK, "GET /v1/sessions", "").body, `"status":"running"`)
 	close(release)
 	c.settles("> hi | done: re: hi")
 }
@@ -175,7 +176,7 @@ func TestShutdownDrains(t *testing.T) {
 	events.until(dolgo.EventDelta)
 	done := make(chan error)
 	go func() { done <- c.server.Shutdown(t.Context()) }()
-	eventually(t, "draining", func() bool { return c.try("GET /healthz", "").status == http.StatusServiceUnavailable })
+	e2e.Eventually(t, "draining", func() bool { return c.try("GET /healthz", "").status == http.StatusServiceUnavailable })
 	c.want(http.StatusServiceUnavailable, "POST "+c.path+"/messages", `{"text":"late"}`)
 	close(release)
 	equal(t, <-done, nil)
@@ -237,7 +238,7 @@ func TestIdleSessionsHoldNoGoroutineAndBoundedMemory(t *testing.T) {
 	for range 200 {
 		user.newChat().say(strings.Repeat("x", 1000))
 	}
-	eventually(t, "the goroutines to end", func() bool { return runtime.NumGoroutine() <= before+5 })
+	e2e.Eventually(t, "the goroutines to end", func() bool { return runtime.NumGoroutine() <= before+5 })
 	cache := user.server.cache
 	cache.mu.Lock()
 	if n := len(cache.byID); n == 0 || n > room/6000 {
@@ -248,11 +249,8 @@ func TestIdleSessionsHoldNoGoroutineAndBoundedMemory(t *testing.T) {
 	first.settles("> first | done: re: first | > second | done: re: second")
 }
 
-// A steppingWaker runs each step on the next of several servers.
-type steppingWaker struct {
-	servers []*Server
-	*localWaker
-}
+// A sharedWaker is given its work once the servers that hold it exist.
+type sharedWaker struct{ *localWaker }
 
 // A thinBus sends no stored event, only word of it.
 type thinBus struct{ LocalBus }
@@ -267,15 +265,12 @@ func (b *thinBus) Publish(topic string, notice Notice) {
 func TestServersShareSessionsThroughAWakerAndABus(t *testing.T) {
 	var runs atomic.Int32
 	model := script(dolgotest.Use("count", `{}`), dolgotest.Say("ok"), dolgotest.Hang("so"))
-	waker := new(steppingWaker)
+	waker := new(sharedWaker)
 	config := Config{Store: openStore(t, ""), Waker: waker, Bus: new(thinBus), Agent: fixed(dolgo.Agent{Model: strict(t, model), Tools: []dolgo.Tool{counter("count", &runs)}})}
 	a, b := start(t, config), start(t, config)
-	waker.servers = []*Server{a.server, b.server}
-	waker.localWaker = newLocalWaker(func(ctx context.Context, id string) (err error) {
-		for i, more := 0, true; more && err == nil; i++ {
-			more, err = waker.servers[i%2].Step(ctx, id)
-		}
-		return err
+	var wakes atomic.Int32
+	waker.localWaker = newLocalWaker(func(ctx context.Context, id string) error {
+		return []*Server{b.server, a.server}[wakes.Add(1)%2].Work(ctx, id)
 	}, a.server.log)
 
 	c := a.newChat()

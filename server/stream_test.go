@@ -15,6 +15,7 @@ import (
 
 	"github.com/dolgo-agent/dolgo"
 	"github.com/dolgo-agent/dolgo/dolgotest"
+	"github.com/dolgo-agent/dolgo/internal/e2e"
 )
 
 func gapless(t testing.TB, events []dolgo.Event, after int) (last int) {
@@ -38,7 +39,7 @@ func TestReconnectMissesNothingAndAnotherClientCancels(t *testing.T) {
 	c.say("go")
 	equal(t, gapless(t, first.until(dolgo.EventReply), 0), 3)
 	first.Close()
-	eventually(t, "the run to go on unwatched", func() bool { return len(model.Requests()) == 4 })
+	e2e.Eventually(t, "the run to go on unwatched", func() bool { return len(model.Requests()) == 4 })
 
 	second := c.events("Last-Event-ID", "3")
 	c.want(http.StatusAccepted, "POST "+c.path+"/cancel", "")

@@ -1,5 +1,6 @@
 // Package e2e runs the real binaries in tests, as a user would: with a home folder and a workspace
-// of their own, a fake key, and nothing else from the machine's environment.
+// of their own, a fake key, and nothing else from the machine's environment. Other tests use its
+// [Eventually] and [Contains] too.
 package e2e
 
 import (
@@ -194,7 +195,7 @@ func Contains(t testing.TB, text string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
 		if !strings.Contains(text, part) {
-			t.Errorf("%q is missing from:\n%s", part, text)
+			t.Errorf("%q is missing from:\n%.4000s", part, text)
 		}
 	}
 }

@@ -8,21 +8,13 @@ import (
 
 	"github.com/dolgo-agent/dolgo"
 	"github.com/dolgo-agent/dolgo/dolgotest"
+	"github.com/dolgo-agent/dolgo/internal/e2e"
 )
 
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
-	}
-}
-
-func contains(t *testing.T, got string, wants ...string) {
-	t.Helper()
-	for _, want := range wants {
-		if !strings.Contains(got, want) {
-			t.Errorf("want %q in:\n%s", want, got)
-		}
 	}
 }
 
@@ -52,7 +44,7 @@ func TestPrefaceSeesAZoneSentWithTheMessage(t *testing.T) {
 			Now:     func() time.Time { return time.Date(2027, 1, 2, 18, 0, 0, 0, time.UTC) },
 			OnEvent: func(e dolgo.Event) { note += e.Note },
 		}.Work(t.Context(), s))
-		contains(t, note, want)
+		e2e.Contains(t, note, want)
 	}
 }
 
@@ -64,9 +56,9 @@ func TestRemember(t *testing.T) {
 	remember("city", "서울")
 	remember("pet", "cat")
 	remember("Time zone", "Asia/Seoul")
-	contains(t, remember("pet", ""), "Forgotten")
-	contains(t, remember("timezone", "Seoul"), "not an IANA name")
-	contains(t, remember("essay", strings.Repeat("x", maxValue+1)), "at most")
+	e2e.Contains(t, remember("pet", ""), "Forgotten")
+	e2e.Contains(t, remember("timezone", "Seoul"), "not an IANA name")
+	e2e.Contains(t, remember("essay", strings.Repeat("x", maxValue+1)), "at most")
 	if got := fmt.Sprint(s.Meta()); got != "map[city:서울 timezone:Asia/Seoul]" {
 		t.Error(got)
 	}

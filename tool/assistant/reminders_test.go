@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/dolgo-agent/dolgo"
+	"github.com/dolgo-agent/dolgo/internal/e2e"
 	"github.com/dolgo-agent/dolgo/sqlstore"
 	"github.com/dolgo-agent/dolgo/sqlstore/sqlite"
 )
@@ -99,16 +100,16 @@ func TestRemindersBelongToTheirOwner(t *testing.T) {
 	must(t, first.SetMeta(t.Context(), map[string]string{ZoneKey: "Asia/Seoul"}))
 	year := time.Now().Year() + 1
 	set := use(t, first, tools, "create_reminder", `{"text":"우산","at":"%d-07-01 08:00"}`, year)
-	contains(t, set, "-07-01T08:00:00+09:00")
+	e2e.Contains(t, set, "-07-01T08:00:00+09:00")
 	id := strings.Fields(set)[1]
-	contains(t, use(t, second, tools, "list_reminders", `{}`), id, `-06-30T23:00:00Z, "우산"`)
-	contains(t, use(t, stranger, tools, "list_reminders", `{}`), "No pending")
-	contains(t, use(t, stranger, tools, "cancel_reminder", `{"id":%q}`, id), "No pending reminder has that id")
-	contains(t, use(t, second, tools, "cancel_reminder", `{"id":%q}`, id), "Cancelled")
+	e2e.Contains(t, use(t, second, tools, "list_reminders", `{}`), id, `-06-30T23:00:00Z, "우산"`)
+	e2e.Contains(t, use(t, stranger, tools, "list_reminders", `{}`), "No pending")
+	e2e.Contains(t, use(t, stranger, tools, "cancel_reminder", `{"id":%q}`, id), "No pending reminder has that id")
+	e2e.Contains(t, use(t, second, tools, "cancel_reminder", `{"id":%q}`, id), "Cancelled")
 	for at, want := range map[string]string{
 		"2001-01-01T00:00:00Z": "has passed", "9999-01-01T00:00:00Z": "years away", "tomorrow": "RFC 3339", fmt.Sprint(year, "-07-01"): "RFC 3339",
 	} {
-		contains(t, use(t, first, tools, "create_reminder", `{"text":"x","at":%q}`, at), want)
+		e2e.Contains(t, use(t, first, tools, "create_reminder", `{"text":"x","at":%q}`, at), want)
 	}
 	if f.pending() != 0 {
 		t.Error("a reminder is left")
@@ -128,7 +129,7 @@ func TestOneCallMakesOneReminder(t *testing.T) {
 	s, at := f.session(""), time.Now().Add(time.Hour).Format(time.RFC3339)
 	use(t, s, []dolgo.Tool{twice}, "create_reminder", `{"text":"x","at":%q}`, at)
 	f.OnCreate = func(context.Context, dolgo.Reminder) error { return errors.New("no timer") }
-	contains(t, use(t, s, f.Tools(), "create_reminder", `{"text":"y","at":%q}`, at), "could not be scheduled: no timer")
+	e2e.Contains(t, use(t, s, f.Tools(), "create_reminder", `{"text":"y","at":%q}`, at), "could not be scheduled: no timer")
 	if f.pending() != 1 || hooked[0] != hooked[1] {
 		t.Errorf("%d pending; %q", f.pending(), hooked)
 	}
@@ -215,6 +216,6 @@ func TestDeliver(t *testing.T) {
 	if got := fmt.Sprint(f.delivered(s), len(f.woken), len(requests), f.pending()); got != "[text due] 1 3 0" || strings.Contains(log.String(), "secret-path") {
 		t.Error(got, log.String())
 	}
-	contains(t, <-requests, `reminder-due {"type":"reminder","id":"due","owner":"a","session":"`+s.ID()+`","text":"text due","at":"`)
-	contains(t, log.String(), "webhook failed", "HTTP 503")
+	e2e.Contains(t, <-requests, `reminder-due {"type":"reminder","id":"due","owner":"a","session":"`+s.ID()+`","text":"text due","at":"`)
+	e2e.Contains(t, log.String(), "webhook failed", "HTTP 503")
 }

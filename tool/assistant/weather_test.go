@@ -10,6 +10,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/dolgo-agent/dolgo/internal/e2e"
 )
 
 // openMeteo follows the service's documented rules: two characters match exactly, more match as a
@@ -97,13 +99,13 @@ func TestCityNames(t *testing.T) {
 			}
 		}
 	}
-	contains(t, weatherIn(t, w, "Paris"), "48.85°C", "Another place of that name: 파리, 텍사스, 미국")
+	e2e.Contains(t, weatherIn(t, w, "Paris"), "48.85°C", "Another place of that name: 파리, 텍사스, 미국")
 }
 
 func TestWeatherErrorsGiveTheReasonButNotTheKey(t *testing.T) {
 	w := openMeteo(t)
 	w.Key = "spent-key"
-	contains(t, weatherIn(t, w, "Seoul"), "HTTP 429", "Daily API request limit exceeded")
+	e2e.Contains(t, weatherIn(t, w, "Seoul"), "HTTP 429", "Daily API request limit exceeded")
 	dropping := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
 	defer dropping.Close()
 	w.GeocodingURL = dropping.URL

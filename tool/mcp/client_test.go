@@ -17,6 +17,7 @@ import (
 
 	"github.com/dolgo-agent/dolgo"
 	"github.com/dolgo-agent/dolgo/dolgotest"
+	"github.com/dolgo-agent/dolgo/internal/e2e"
 )
 
 func TestAwkwardNamesGetAliasesThatRouteBack(t *testing.T) {
@@ -77,7 +78,7 @@ func TestSlowServerHoldsNothingUpAndArrivesAsAChangeOfSetup(t *testing.T) {
 	}
 	prompt()
 	os.Remove(slow.dir + "/hold")
-	eventually(t, "the slow server's tools", func() bool { return len(c.Tools()) == 2 })
+	e2e.Eventually(t, "the slow server's tools", func() bool { return len(c.Tools()) == 2 })
 	prompt()
 	prompt()
 	if setups != 2 {
@@ -133,7 +134,7 @@ func TestFailedCallsKeepTheConnection(t *testing.T) {
 	contains(t, call(t, c, "mcp__s__big", `{}`).Text, "가가가", "bytes left out")
 	m.list("relist", "new")
 	call(t, c, "mcp__s__relist", `{}`)
-	eventually(t, "the new list", func() bool { return slices.Contains(names(c), "mcp__s__new") })
+	e2e.Eventually(t, "the new list", func() bool { return slices.Contains(names(c), "mcp__s__new") })
 	if starts := m.read("starts"); len(starts) != 1 {
 		t.Errorf("started %d times", len(starts))
 	}
@@ -149,7 +150,7 @@ func TestCallEndsAtTimeoutAndAtClose(t *testing.T) {
 		_, err := hang.Run(context.Background(), []byte(`{}`))
 		ended <- err
 	}()
-	eventually(t, "the call", func() bool { return len(m.read("calls")) == 1 })
+	e2e.Eventually(t, "the call", func() bool { return len(m.read("calls")) == 1 })
 	c.Close()
 	contains(t, <-ended, "may have taken effect")
 	_, err := hang.Run(context.Background(), []byte(`{}`))

@@ -170,15 +170,6 @@ func call(t *testing.T, c *Client, tool, args string) dolgo.ToolResult {
 	return use(t, dolgo.Agent{Tools: c.Tools()}, tool, args)
 }
 
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patient); !holds(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("never happened:", what)
-		}
-	}
-}
-
 func contains(t *testing.T, got any, wants ...string) {
 	t.Helper()
 	for _, want := range wants {

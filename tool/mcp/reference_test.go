@@ -17,6 +17,7 @@ import (
 
 	"github.com/dolgo-agent/dolgo"
 	"github.com/dolgo-agent/dolgo/dolgotest"
+	"github.com/dolgo-agent/dolgo/internal/e2e"
 )
 
 // installed finds one of the protocol's own servers.
@@ -34,7 +35,7 @@ func installed(t *testing.T, name string) string {
 func TestReferenceServersOverStdio(t *testing.T) {
 	dir := t.TempDir()
 	t.Setenv("ANTHROPIC_API_KEY", "made-up-canary")
-	servers, err := ParseConfig(fmt.Appendf(nil, `{"mcpServers": {
+	servers, err := parseConfig(fmt.Appendf(nil, `{"mcpServers": {
 		"all": {"command": %q, "env": {"GREETING": "${GREETING:-안녕}"}, "required": true},
 		"fs":  {"command": %q, "args": ["."], "required": true}}}`, installed(t, "everything"), installed(t, "filesystem")), func(string) string { return "" })
 	if err != nil {
@@ -100,7 +101,7 @@ func serveEverything(t *testing.T, transport string) (url string, restart func()
 			t.Fatal(err)
 		}
 		stop = func() { _, _ = cmd.Process.Kill(), cmd.Wait() }
-		eventually(t, "the server's socket", func() bool {
+		e2e.Eventually(t, "the server's socket", func() bool {
 			conn, err := net.Dial("unix", socket)
 			return err == nil && conn.Close() == nil
 		})

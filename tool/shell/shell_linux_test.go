@@ -21,6 +21,7 @@ import (
 
 	"github.com/dolgo-agent/dolgo"
 	"github.com/dolgo-agent/dolgo/dolgotest"
+	"github.com/dolgo-agent/dolgo/internal/e2e"
 	"github.com/dolgo-agent/dolgo/internal/sandboxtest"
 	"github.com/dolgo-agent/dolgo/internal/secret"
 	"github.com/dolgo-agent/dolgo/permit"
@@ -229,7 +230,7 @@ func TestDevServerAnswersTheNextCommand(t *testing.T) {
 		"server.js": `require("http").createServer((_, w) => { console.log("asked"); w.end("안녕") }).listen(8123, "127.0.0.1")`,
 	})
 	f.call(shell.Args{Command: "node server.js", Background: true})
-	sandboxtest.Eventually(t, "the server answers", func() bool { return f.run("curl -sS 127.0.0.1:8123").Text == "안녕" })
+	e2e.Eventually(t, "the server answers", func() bool { return f.run("curl -sS 127.0.0.1:8123").Text == "안녕" })
 	f.want(f.run("true; kill %1"), true, "as the whole command")
 	f.want(f.run("kill %1"), false, "asked", "stopped")
 	f.want(f.run("curl -sS 127.0.0.1:8123"), true, "exit status 7")

@@ -17,6 +17,8 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/korean"
+
+	"github.com/dolgo-agent/dolgo/internal/e2e"
 )
 
 var loopback = Fetch{Allow: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}}
@@ -49,9 +51,9 @@ func TestLoopbackIsRefusedBeforeAnyRequest(t *testing.T) {
 	var requests atomic.Int32
 	address := serve(t, func(http.ResponseWriter, *http.Request) { requests.Add(1) })
 	for _, host := range []string{"127.0.0.1", "localhost", "[::ffff:127.0.0.1]"} {
-		contains(t, run(t, Fetch{}.Tool(), `{"url":%q}`, strings.Replace(address, "127.0.0.1", host, 1)), "private or local address")
+		e2e.Contains(t, run(t, Fetch{}.Tool(), `{"url":%q}`, strings.Replace(address, "127.0.0.1", host, 1)), "private or local address")
 	}
-	contains(t, run(t, Fetch{}.Tool(), `{"url":%q}`, "file://"+t.TempDir()), "http://HOST")
+	e2e.Contains(t, run(t, Fetch{}.Tool(), `{"url":%q}`, "file://"+t.TempDir()), "http://HOST")
 	if requests.Load() != 0 {
 		t.Error("the server was reached")
 	}
@@ -70,7 +72,7 @@ func TestRedirectIsCheckedToo(t *testing.T) {
 	})}}
 	inner.Start()
 	defer inner.Close()
-	contains(t, read(t, serve(t, http.RedirectHandler(inner.URL, http.StatusFound).ServeHTTP)), "private or local address")
+	e2e.Contains(t, read(t, serve(t, http.RedirectHandler(inner.URL, http.StatusFound).ServeHTTP)), "private or local address")
 }
 
 func article(paragraphs int) string {
@@ -82,12 +84,12 @@ func article(paragraphs int) string {
 func TestArticleBecomesMarkdown(t *testing.T) {
 	base := page(t, "text/html", article(3))
 	got := read(t, base+"/news/today/rain")
-	contains(t, got, "Title: 장마 소식", "## 전망", "[더 보기]("+base+"/news/more)", "| 서울 | 30 |", "```\na := 1\n```")
+	e2e.Contains(t, got, "Title: 장마 소식", "## 전망", "[더 보기]("+base+"/news/more)", "| 서울 | 30 |", "```\na := 1\n```")
 	if clutter := regexp.MustCompile("MENU|SCRIPT|FOOTER|PICTURE").FindString(got); clutter != "" {
 		t.Errorf("%s is left in:\n%s", clutter, got)
 	}
 	base = page(t, "text/html", `<ul><li><a href="a">One</a><li>Two</ul>`)
-	contains(t, read(t, base+"/list/"), "- [One]("+base+"/list/a)\n- Two")
+	e2e.Contains(t, read(t, base+"/list/"), "- [One]("+base+"/list/a)\n- Two")
 }
 
 func TestPageTooCostlyToConvertComesAsPlainText(t *testing.T) {
@@ -96,7 +98,7 @@ func TestPageTooCostlyToConvertComesAsPlainText(t *testing.T) {
 		"<table>" + strings.Repeat("<tr><td colspan=1000 rowspan=99999999999>x", 3),
 		"<table><tr>" + strings.Repeat("<td>x", 5000) + strings.Repeat("<tr><td>x", 5000),
 	} {
-		contains(t, read(t, page(t, "text/html", "<script>s</script>"+body)), "\n\nx\nx\nx")
+		e2e.Contains(t, read(t, page(t, "text/html", "<script>s</script>"+body)), "\n\nx\nx\nx")
 	}
 }
 
@@ -131,12 +133,12 @@ func TestLongPageIsReadInParts(t *testing.T) {
 }
 
 func TestWhatCannotBeRead(t *testing.T) {
-	contains(t, read(t, serve(t, http.NotFound)), "HTTP 404")
-	contains(t, read(t, serve(t, http.RedirectHandler("/", http.StatusFound).ServeHTTP)), "10 redirects")
-	contains(t, read(t, page(t, "application/pdf", "%PDF-1.7")), "application/pdf, not text")
-	contains(t, read(t, page(t, "text/html", "<script>x</script>")), "may need JavaScript")
-	contains(t, read(t, page(t, "text/html", strings.Repeat("<div>", 100_000))), "error: ")
-	contains(t, read(t, serve(t, func(w http.ResponseWriter, _ *http.Request) {
+	e2e.Contains(t, read(t, serve(t, http.NotFound)), "HTTP 404")
+	e2e.Contains(t, read(t, serve(t, http.RedirectHandler("/", http.StatusFound).ServeHTTP)), "10 redirects")
+	e2e.Contains(t, read(t, page(t, "application/pdf", "%PDF-1.7")), "application/pdf, not text")
+	e2e.Contains(t, read(t, page(t, "text/html", "<script>x</script>")), "may need JavaScript")
+	e2e.Contains(t, read(t, page(t, "text/html", strings.Repeat("<div>", 100_000))), "error: ")
+	e2e.Contains(t, read(t, serve(t, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Encoding", "gzip")
 		for z := gzip.NewWriter(w); ; {
 			if _, err := z.Write(make([]byte, 1<<16)); err != nil || z.Flush() != nil {
@@ -147,7 +149,7 @@ func TestWhatCannotBeRead(t *testing.T) {
 }
 
 func TestQueryTypedWithHangulAndPictures(t *testing.T) {
-	contains(t, read(t, serve(t, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.URL.Path, r.FormValue("q")) })+"/위키?q=서울 날씨"), "/위키서울 날씨")
+	e2e.Contains(t, read(t, serve(t, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.URL.Path, r.FormValue("q")) })+"/위키?q=서울 날씨"), "/위키서울 날씨")
 	var picture bytes.Buffer
 	_ = png.Encode(&picture, image.NewGray(image.Rect(0, 0, 1, 1)))
 	out, err := loopback.Tool().Run(t.Context(), fmt.Appendf(nil, `{"url":%q}`, page(t, "image/png", picture.String())))

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/dolgo-agent/dolgo"
+	"github.com/dolgo-agent/dolgo/internal/e2e"
 )
 
 func serve(t *testing.T, handler http.HandlerFunc) string {
@@ -27,15 +28,6 @@ func run(t *testing.T, tool dolgo.Tool, format string, args ...any) string {
 	return out.Text
 }
 
-func contains(t *testing.T, got string, wants ...string) {
-	t.Helper()
-	for _, want := range wants {
-		if !strings.Contains(got, want) {
-			t.Errorf("want %q in:\n%.1500s", want, got)
-		}
-	}
-}
-
 func searchTool(t *testing.T, s Search) dolgo.Tool {
 	tool, err := s.Tool()
 	if err != nil {
@@ -49,7 +41,7 @@ func TestNoServiceNoTool(t *testing.T) {
 		t.Error(err)
 	}
 	_, err := Search{SearXNGURL: "localhost:8080"}.Tool()
-	contains(t, fmt.Sprint(err), "SearXNG: the URL must")
+	e2e.Contains(t, fmt.Sprint(err), "SearXNG: the URL must")
 }
 
 func TestBraveSearchesInKoreanForAKoreanQuery(t *testing.T) {
@@ -57,8 +49,8 @@ func TestBraveSearchesInKoreanForAKoreanQuery(t *testing.T) {
 		fmt.Fprintf(w, `{"web":{"results":[{"title":"[%s%s]"}]}}`, r.FormValue("search_lang"), r.FormValue("country"))
 	})
 	tool := searchTool(t, Search{BraveKey: "made-up", BraveURL: base})
-	contains(t, run(t, tool, `{"query":"부산 KTX"}`), "[koKR]")
-	contains(t, run(t, tool, `{"query":"Busan KTX"}`), "[]")
+	e2e.Contains(t, run(t, tool, `{"query":"부산 KTX"}`), "[koKR]")
+	e2e.Contains(t, run(t, tool, `{"query":"Busan KTX"}`), "[]")
 }
 
 func TestBrave(t *testing.T) {
@@ -89,12 +81,12 @@ func TestBrave(t *testing.T) {
 		}
 	})
 	tool := searchTool(t, Search{BraveKey: "made-up\r\n", BraveURL: base})
-	contains(t, run(t, tool, `{"query":"서울 비&count=1"}`), "1. 서울 비&count=1\nhttps://example.com/\nIt's wet (2 days ago)")
-	contains(t, run(t, tool, `{"query":"spent"}`), "HTTP 429", "lifts in 24h")
-	contains(t, run(t, tool, `{"query":"moved"}`), "HTTP 302")
-	contains(t, run(t, tool, `{"query":"nothing"}`), "No results")
-	contains(t, run(t, tool, `{"query":%q}`, strings.Repeat("a ", 51)), "1 to 50 words")
-	contains(t, run(t, searchTool(t, Search{BraveKey: "wrong", BraveURL: base}), `{"query":"a"}`), "HTTP 422", "The token is invalid.")
+	e2e.Contains(t, run(t, tool, `{"query":"서울 비&count=1"}`), "1. 서울 비&count=1\nhttps://example.com/\nIt's wet (2 days ago)")
+	e2e.Contains(t, run(t, tool, `{"query":"spent"}`), "HTTP 429", "lifts in 24h")
+	e2e.Contains(t, run(t, tool, `{"query":"moved"}`), "HTTP 302")
+	e2e.Contains(t, run(t, tool, `{"query":"nothing"}`), "No results")
+	e2e.Contains(t, run(t, tool, `{"query":%q}`, strings.Repeat("a ", 51)), "1 to 50 words")
+	e2e.Contains(t, run(t, searchTool(t, Search{BraveKey: "wrong", BraveURL: base}), `{"query":"a"}`), "HTTP 422", "The token is invalid.")
 	if requests.Load() != 6 || strays.Load() != 0 {
 		t.Errorf("%d requests, %d to another host", requests.Load(), strays.Load())
 	}
@@ -121,7 +113,7 @@ func TestSearXNG(t *testing.T) {
 		}
 	}
 	tool := searchTool(t, Search{SearXNGURL: base + "/searx"})
-	contains(t, run(t, tool, `{"query":"off"}`), "search.formats")
-	contains(t, run(t, tool, `{"query":"blocked"}`), "error: ", "google CAPTCHA")
-	contains(t, run(t, tool, `{"query":"portal"}`), "not the expected JSON")
+	e2e.Contains(t, run(t, tool, `{"query":"off"}`), "search.formats")
+	e2e.Contains(t, run(t, tool, `{"query":"blocked"}`), "error: ", "google CAPTCHA")
+	e2e.Contains(t, run(t, tool, `{"query":"portal"}`), "not the expected JSON")
 }
