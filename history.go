@@ -100,8 +100,13 @@ func (h *history) apply(edit *Edit, meta map[string]string) (changed bool) {
 	return changed
 }
 
-// maskedResult stands for a tool result that an [Edit] has masked.
-const maskedResult = "[old output removed to save space; repeat the call if you need it]"
+const (
+	// maskedResult stands for a tool result that an [Edit] has masked. It is short because every
+	// later request pays for each copy.
+	maskedResult = "[old output removed]"
+	// smallResult is the size in bytes up to which no edit shortens a result.
+	smallResult = 65
+)
 
 // shrink returns a block as the edit leaves it.
 func (e *Edit) shrink(b Block, mask bool) Block {
@@ -113,10 +118,10 @@ func (e *Edit) shrink(b Block, mask bool) Block {
 		return b
 	}
 	out := Output{Text: b.Result.Text, Images: b.Result.Images, IsError: b.Result.IsError}
-	if mask && (len(out.Text) > len(maskedResult) || len(out.Images) > 0) {
+	if mask && (len(out.Text) > smallResult || len(out.Images) > 0) {
 		out.Text, out.Images = maskedResult, nil
 	}
-	if e.Clip > 0 && len(out.Text) > max(e.Clip, len(maskedResult)) {
+	if e.Clip > 0 && len(out.Text) > max(e.Clip, smallResult) {
 		out.Text = text.Clip(out.Text, e.Clip)
 	}
 	if e.DropImages && len(out.Images) > 0 {

@@ -129,7 +129,7 @@ func TestEachBatchOfMaskingPaysAndNoneComesEarly(t *testing.T) {
 			unmasked := before.Prompt() + fresh
 			extra := now.usd - opus.Of(dolgo.Usage{CacheRead: before.Prompt(), CacheWrite: fresh}).USD
 			saving := opus.Of(dolgo.Usage{CacheRead: unmasked - now.Prompt()}).USD
-			if unmasked < 95_000 || extra > 21*saving {
+			if unmasked < 76_000 || extra > 21*saving {
 				t.Errorf("%s, request %d: masking at %d tokens pays after %.0f turns", sh.name, i, unmasked, extra/saving)
 			}
 		}

@@ -13,20 +13,20 @@ import (
 const paybackTurns = 16
 
 // worthALook reports whether masking might pay. It looks at the whole history only when the context
-// has passed another mark since the last request. The marks are 3 to 6% apart, so that costs a
+// has passed another mark since the last request. The marks are 6 to 12% apart, so that costs a
 // constant for each token added.
 func worthALook(view dolgo.View, size int) bool {
 	before := view.Reported
 	if before < leastWindow && view.Counted > 0 {
 		before = view.Tokens - MessageTokens(view.Request.Messages[view.Counted-1])
 	}
-	step := max(bits.Len(uint(size))-5, 0)
+	step := max(bits.Len(uint(size))-4, 0)
 	return before>>step < size>>step && mostMaskable(view.Request.Messages) >= size/3
 }
 
 // mostMaskable bounds the tokens that masking could free, without reading any text.
 func mostMaskable(messages []*dolgo.Message) (tokens int) {
-	const placeholder = 70 // bytes, about
+	const placeholder = 20 // bytes, about
 	for _, m := range messages {
 		for i := range m.Blocks {
 			if result := m.Blocks[i].Result; result != nil {

@@ -27,13 +27,13 @@ type Policy struct {
 	// allows. Zero means 10.
 	KeepResults int
 	// MaskAbove is the size in tokens from which old output is masked just to save money. Zero
-	// means 100,000; negative means never.
+	// means 80,000; negative means never.
 	MaskAbove int
 }
 
 const (
 	defaultKeepResults = 10
-	defaultMaskAbove   = 100_000
+	defaultMaskAbove   = 80_000
 	// maxReserve bounds the part of the window that is kept free for the reply.
 	maxReserve = 40_000
 )
