@@ -148,14 +148,7 @@ func (c *change) diff() string {
 	if !c.existed {
 		from = "/dev/null"
 	}
-	diff, err := udiff.ToUnified(from, "b/"+c.name, c.before, edits, udiff.DefaultContextLines)
-	if err != nil {
-		return err.Error()
-	}
-	if diff == "" {
-		return "--- " + from + "\n+++ b/" + c.name + "\n"
-	}
-	return diff
+	return "--- " + from + "\n+++ b/" + c.name + "\n" + hunks(c.before, edits)
 }
 
 // lineEnd is where the line that holds the byte at an offset ends, after its newline.
