@@ -132,6 +132,9 @@ func (c *cast) digest(req *dolgo.Request) (string, error) {
 	if !ok || len(c.today.AroundModel) > 0 {
 		return "", nil
 	}
+	if quick, ok := encoder.(interface{ Digest(*dolgo.Request) string }); ok {
+		return quick.Digest(req), nil // a copy of the body for each turn would add up to the square of the log
+	}
 	_, digest, err := encoder.Encode(req)
 	return digest, err
 }

@@ -81,7 +81,22 @@ func (m *Model) Encode(req *dolgo.Request) (body []byte, digest string, err erro
 	return slices.Concat(parts...), digest, nil
 }
 
+// Digest returns what Encode does beside the body, without putting the body together.
+func (m *Model) Digest(req *dolgo.Request) string {
+	_, _, _, digest := m.pieces(req)
+	return digest
+}
+
 func (m *Model) encode(req *dolgo.Request) (parts [][]byte, digest string) {
+	start, messages, tail, digest := m.pieces(req)
+	parts = slices.Concat([][]byte{start}, messages, [][]byte{tail})
+	if first := slices.IndexFunc(messages, func(b []byte) bool { return len(b) > 0 }); first >= 0 && bytes.HasSuffix(start, []byte("[")) {
+		parts[1+first] = bytes.TrimPrefix(messages[first], []byte(","))
+	}
+	return parts, digest
+}
+
+func (m *Model) pieces(req *dolgo.Request) (start []byte, messages [][]byte, tail []byte, digest string) {
 	h := m.lastHead.Load()
 	if h == nil || h.system != req.System || !slices.EqualFunc(h.tools, req.Tools, sameTool) {
 		h = &head{system: req.System, tools: slices.Clone(req.Tools), bytes: m.Format.Head(req.System, req.Tools)}
@@ -91,12 +106,8 @@ func (m *Model) encode(req *dolgo.Request) (parts [][]byte, digest string) {
 	messages, sum := req.Encoded(m.Format.Name(), func(dst []byte, i int) []byte {
 		return m.Format.AppendMessage(dst, req.Messages, i)
 	})
-	tail := m.Format.Tail(req)
-	parts = slices.Concat([][]byte{h.bytes}, messages, [][]byte{tail})
-	if first := slices.IndexFunc(messages, func(b []byte) bool { return len(b) > 0 }); first >= 0 && bytes.HasSuffix(h.bytes, []byte("[")) {
-		parts[1+first] = bytes.TrimPrefix(messages[first], []byte(","))
-	}
-	return parts, fmt.Sprintf("%08x%08x%08x", h.sum, sum, crc32.ChecksumIEEE(tail))
+	tail = m.Format.Tail(req)
+	return h.bytes, messages, tail, fmt.Sprintf("%08x%08x%08x", h.sum, sum, crc32.ChecksumIEEE(tail))
 }
 
 func sameTool(a, b dolgo.ToolSpec) bool {
