@@ -57,13 +57,14 @@ type Config struct {
 
 // A Server is an [http.Handler]. To mount it under a prefix, use [http.StripPrefix].
 type Server struct {
-	config  Config
-	store   dolgo.Store
-	log     *slog.Logger
-	handler http.Handler
-	cache   *sessionCache
-	users   *users
-	memory  *memoryLedger // nil if the store keeps the ledger
+	config    Config
+	store     dolgo.Store
+	log       *slog.Logger
+	handler   http.Handler
+	cache     *sessionCache
+	inspected lastLog
+	users     *users
+	memory    *memoryLedger // nil if the store keeps the ledger
 
 	mu       sync.Mutex
 	draining bool

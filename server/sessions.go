@@ -125,6 +125,7 @@ func (s *Server) deleteSession(c call, info dolgo.SessionInfo) error {
 		return err
 	}
 	s.cache.remove(info.ID)
+	s.inspected.remove(info.ID)
 	for _, topic := range []string{interruptTopic(info.ID), eventTopic(info.ID), userTopic(c.user)} {
 		s.config.Bus.Publish(topic, Notice{Session: info.ID})
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 func (s *Server) listTurns(c call, info dolgo.SessionInfo) error {
-	log, err := s.store.Load(c.Context(), info.ID, 0, 0)
+	log, err := s.inspected.load(c.Context(), s.store, info.ID, info.Seq)
 	if err != nil {
 		return err
 	}
@@ -38,7 +38,7 @@ func (s *Server) getTurn(c call, info dolgo.SessionInfo) error {
 	if err != nil {
 		return err
 	}
-	log, err := s.store.Load(c.Context(), info.ID, 0, max(seq, 1))
+	log, err := s.inspected.load(c.Context(), s.store, info.ID, seq)
 	if err != nil {
 		return err
 	}

@@ -19,17 +19,21 @@ func showCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "show [ID]", Short: "Show a session, by default the latest, with each turn's tokens, cache hits and cost", Args: cobra.MaximumNArgs(1),
 		RunE: withStore(openEmbedded, func(e env, args []string) error {
-			s, err := e.session(optional(args))
+			info, err := e.find(optional(args))
 			if err != nil {
 				return err
 			}
-			log, err := s.Events(e.ctx)
+			log, err := e.store.Load(e.ctx, info.ID, 0, 0)
 			if err != nil {
 				return err
 			}
 			turns := report.Turns(log)
 			if asJSON {
 				return printJSONLines(turns)
+			}
+			s, err := dolgo.CreateSession(e.ctx, dolgo.NewMemoryStore(), info, log...) // opening it would read the log again
+			if err != nil {
+				return err
 			}
 			fmt.Print(text.Visible(describe(s, log)))
 			return turnTable(turns).print()
