@@ -20,6 +20,8 @@ const enough = 4 * time.Second
 
 type options struct {
 	rows, peers    []string
+	wide           bool
+	features       []string
 	repeats        int
 	limit          time.Duration
 	tools, scratch string
@@ -40,6 +42,8 @@ func main() {
 	}
 	choose("rows", rowIDs, &o.rows)
 	choose("peers", peerIDs, &o.peers)
+	flag.BoolVar(&o.wide, "wide", false, "run no peers: time dolgo's features at the usual size and at ten times that")
+	choose("features", featureIDs(), &o.features)
 	flag.IntVar(&o.repeats, "repeats", 9, "the most runs of each client in a row; the median counts")
 	flag.DurationVar(&o.limit, "cap", 20*time.Second, "stop a run that takes longer")
 	flag.StringVar(&o.tools, "tools", "", "the `folder` where the clients are installed")
@@ -80,6 +84,10 @@ func (o options) run() (err error) {
 	defer os.RemoveAll(o.scratch)
 
 	began := time.Now()
+	defer func() { log.Printf("\nThe run took %v.", time.Since(began).Round(time.Second)) }()
+	if o.wide {
+		return o.goWide()
+	}
 	var results []result
 	for _, r := range rows {
 		if slices.Contains(o.rows, r.id) {
@@ -88,7 +96,6 @@ func (o options) run() (err error) {
 		}
 	}
 	printTables(os.Stdout, results)
-	log.Printf("\nThe run took %v.", time.Since(began).Round(time.Second))
 	if err != nil || o.chart == "" {
 		return err
 	}

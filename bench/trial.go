@@ -36,14 +36,7 @@ type trial struct {
 func (t trial) run() (sample, error) {
 	workspace := filepath.Join(t.dir, "workspace")
 	task := t.row.work(t.client, workspace)
-	handler := &script.Server{Script: task.script}
-	server := httptest.NewUnstartedServer(handler)
-	server.Config.ErrorLog = log.New(io.Discard, "", 0)
-	if server.EnableHTTP2 = t.row.tls; t.row.tls {
-		server.StartTLS()
-	} else {
-		server.Start()
-	}
+	handler, server := t.serve(task.script)
 	defer server.Close()
 	if err := t.prepare(task, workspace, server); err != nil {
 		return sample{}, err
@@ -67,14 +60,31 @@ func (t trial) run() (sample, error) {
 	return s, nil
 }
 
+func (t trial) serve(plan script.Script) (*script.Server, *httptest.Server) {
+	handler := &script.Server{Script: plan}
+	server := httptest.NewUnstartedServer(handler)
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	if server.EnableHTTP2 = t.row.tls; t.row.tls {
+		server.StartTLS()
+	} else {
+		server.Start()
+	}
+	return handler, server
+}
+
+// trust writes the server's certificate where the client's environment looks for it.
+func (t trial) trust(server *httptest.Server) error {
+	if !t.row.tls {
+		return nil
+	}
+	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	return writeFiles(t.dir, map[string]string{"certs/server.pem": string(certificate)})
+}
+
 func (t trial) prepare(task task, workspace string, server *httptest.Server) error {
-	errs := []error{os.RemoveAll(t.dir), os.MkdirAll(workspace, 0o700), os.MkdirAll(t.home, 0o700), writeFiles(workspace, task.before)}
+	errs := []error{os.RemoveAll(t.dir), os.MkdirAll(workspace, 0o700), os.MkdirAll(t.home, 0o700), writeFiles(workspace, task.before), t.trust(server)}
 	if t.client.files != nil {
 		errs = append(errs, writeFiles(t.home, t.client.files(server.URL)))
-	}
-	if t.row.tls {
-		certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
-		errs = append(errs, writeFiles(t.dir, map[string]string{"certs/server.pem": string(certificate)}))
 	}
 	if task.before != nil {
 		git := exec.Command("sh", "-c", "git init -q && git add . && git -c user.name=bench -c user.email=bench@example.com commit -qm start")
@@ -133,7 +143,7 @@ func writeFiles(dir string, files map[string]string) (err error) {
 func checkFiles(dir string, files map[string]string) error {
 	for name, want := range files {
 		if got, _ := os.ReadFile(filepath.Join(dir, name)); string(got) != want {
-			return fmt.Errorf("%s holds %q, not %q", name, got, want)
+			return fmt.Errorf("%s holds %q, not %q", name, text.Clip(string(got), 500), text.Clip(want, 500))
 		}
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // argumentsDelta is how many bytes of a call's arguments one event carries.
@@ -71,6 +72,36 @@ func (r reply) messages(out []byte, model string) []byte {
 	}
 	event("message_delta", `,"delta":{"stop_reason":%q,"stop_sequence":null},"usage":{"output_tokens":%d}`, stop, len(r.deltas))
 	event("message_stop", "")
+	return out
+}
+
+// responses writes the reply as OpenAI's Responses API streams it.
+func (r reply) responses(out []byte, model string) []byte {
+	event := func(kind, format string, args ...any) {
+		out = fmt.Appendf(out, "event: response.%s\ndata: {\"type\":\"response.%[1]s\",", kind)
+		out = append(fmt.Appendf(out, format, args...), "}\n\n"...)
+	}
+	const item = `"output_index":%d,"item":%s`
+	message := fmt.Sprintf(`{"type":"message","id":"msg_%d","role":"assistant","content":[`, r.id)
+	event("output_item.added", item, 0, message+"]}")
+	for _, text := range r.deltas {
+		event("output_text.delta", `"output_index":0,"delta":"%s"`, text)
+	}
+	items := []string{message + `{"type":"output_text","text":"` + strings.Join(r.deltas, "") + `"}]}`}
+	event("output_item.done", item, 0, items[0])
+	for i, call := range r.calls {
+		head := fmt.Sprintf(`{"type":"function_call","id":"fc_%06d_%d","call_id":"call_%06[1]d_%[2]d","name":%q,"arguments":"`, r.id, i, call.Name)
+		event("output_item.added", item, i+1, head+`"}`)
+		whole := []byte(head)
+		for _, piece := range call.pieces() {
+			event("function_call_arguments.delta", `"output_index":%d,"delta":%s`, i+1, piece)
+			whole = append(whole, piece[1:len(piece)-1]...)
+		}
+		items = append(items, string(whole)+`"}`)
+		event("output_item.done", item, i+1, items[i+1])
+	}
+	event("completed", `"response":{"model":%q,"status":"completed","output":[%s],"usage":{"input_tokens":%d,"output_tokens":%d}}`,
+		model, strings.Join(items, ","), r.usage.input, len(r.deltas))
 	return out
 }
 

@@ -53,10 +53,10 @@ func TestTerminalWantsEachResultAndWritesSummaries(t *testing.T) {
 	if _, err := plan.next(request("denied")); err == nil {
 		t.Error("a missing result passed")
 	}
-	if r, err := plan.next(request(summaryRequest)); err != nil || r.deltas[0] != "<summary>" || plan.verify(answer) == nil {
+	if r, err := plan.next(request(summaryRequest)); err != nil || r.deltas[0] != "<summary>" || plan.verify(Answer) == nil {
 		t.Error("a summary counted as a turn", err)
 	}
-	if _, err := plan.next(request("contents")); err != nil || plan.verify(answer) != nil {
+	if _, err := plan.next(request("contents")); err != nil || plan.verify(Answer) != nil {
 		t.Error("the finished task failed", err)
 	}
 }

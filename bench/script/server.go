@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"net/http"
-	"strings"
+	"path"
 	"sync"
 
 	"github.com/dolgo-agent/dolgo/bench/job"
@@ -17,7 +17,7 @@ type Script interface {
 	verify(output string) error
 }
 
-// A Server plays a Script on the Messages and Chat Completions APIs.
+// A Server plays a Script on the Messages, Responses and Chat Completions APIs.
 type Server struct {
 	Script Script
 
@@ -28,8 +28,16 @@ type Server struct {
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	chat := strings.HasSuffix(r.URL.Path, "/chat/completions")
-	if !chat && !strings.HasSuffix(r.URL.Path, "/messages") {
+	var write func(r reply, out []byte, model string) []byte
+	model := job.ChatModel
+	switch path.Base(r.URL.Path) {
+	case "messages":
+		write, model = reply.messages, job.Claude
+	case "responses":
+		write = reply.responses
+	case "completions":
+		write = reply.chat
+	default:
 		http.NotFound(w, r)
 		return
 	}
@@ -57,11 +65,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	buffer.Reset()
 	w.Header().Set("Content-Type", "text/event-stream")
-	if chat {
-		_, _ = w.Write(reply.chat(buffer.AvailableBuffer(), job.ChatModel))
-	} else {
-		_, _ = w.Write(reply.messages(buffer.AvailableBuffer(), job.Claude))
-	}
+	_, _ = w.Write(write(reply, buffer.AvailableBuffer(), model))
 }
 
 // Fault returns what was wrong with the first request that the script refused.

@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// answer ends every terminal task.
-	answer = "That is all done."
+	// Answer ends every terminal task.
+	Answer = "That is all done."
 	// summaryRequest is in Claude Code's prompt for a summary. No other client asks for one here.
 	summaryRequest = "Do NOT call any tools"
 	summaryWords   = 800
@@ -30,6 +30,9 @@ type Terminal struct {
 	turn, requests int
 	unseen         string
 }
+
+// Recall scripts one reply, to a request that must show something of the session's history.
+func Recall(shows string) *Terminal { return &Terminal{unseen: shows} }
 
 func (t *Terminal) next(body []byte) (reply, error) {
 	t.requests++
@@ -52,14 +55,14 @@ func (t *Terminal) next(body []byte) (reply, error) {
 	if t.turn < len(t.Steps) {
 		r.calls, t.unseen = t.Steps[t.turn].Calls, t.Steps[t.turn].Shows
 	} else {
-		r.deltas = []string{answer}
+		r.deltas = []string{Answer}
 	}
 	t.turn++
 	return r, nil
 }
 
 func (t *Terminal) verify(output string) error {
-	if t.turn <= len(t.Steps) || !strings.Contains(output, answer) {
+	if t.turn <= len(t.Steps) || !strings.Contains(output, Answer) {
 		return fmt.Errorf("no answer after %d of %d turns", t.turn, len(t.Steps)+1)
 	}
 	return nil
