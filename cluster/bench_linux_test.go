@@ -172,7 +172,7 @@ func (f *fleet) meter(nodes ...process) cpuReport {
 	db := pgtest.Connect(f.t, f.postgres.URL)
 	return meter(map[string]func() []int{
 		"node":     pids(nodes...),
-		"temporal": func() []int { return []int{f.temporal.process.Process.Pid} },
+		"temporal": func() []int { return []int{f.temporal.process.Pid} },
 		"postgres": func() []int { return numbers(db, "SELECT pid FROM pg_stat_activity") },
 	})
 }

@@ -68,7 +68,7 @@ func TestFaultTemporalRestarted(t *testing.T) {
 }
 
 func TestNodeLeavesWithoutCuttingACall(t *testing.T) {
-	d := startDrill(t)
+	d := startDrill(t, patient)
 	check(t, d.nodes[0].Cmd.Process.Signal(syscall.SIGTERM))
 	d.goOn()
 	d.nodes[0].Exits(0)
@@ -95,7 +95,7 @@ type drill struct {
 	via      *balancer
 	api      *dolgotest.Server
 	sessions []*drilled
-	held     atomic.Int32
+	arrived  [inFlight]atomic.Bool // at its place, by session
 	released chan struct{}
 	sending  sync.WaitGroup
 
@@ -114,31 +114,32 @@ type drilled struct {
 
 var labels = regexp.MustCompile(`\bm\d+-\d+\b`)
 
-func startDrill(t *testing.T) *drill {
+func startDrill(t *testing.T, flags ...string) *drill {
 	d := &drill{released: make(chan struct{}), marks: map[string]int{}}
 	d.api = dolgotest.NewServer(t, modelFunc(d.reply))
 	tools := d.serveTool(t)
 	d.fleet = newFleet(t, d.api.URL)
 	d.Write("mcp.json", fmt.Sprintf(`{"mcpServers":{"world":{"type":"http","url":%q,"required":true}}}`, tools))
+	t.Cleanup(d.sending.Wait) // no client may outlive a test that fails
 	tokens := []string{d.token("mina"), d.token("jun"), d.token("sora")}
 
 	// The node that will fail is alone at first, so that it has its share for certain.
 	for i := range d.nodes {
-		d.nodes[i] = d.startNode("--tools", "none", "--mcp-config", "mcp.json", "--allow", "mcp__world__mark")
+		d.nodes[i] = d.startNode(append(flags, "--tools", "none", "--mcp-config", "mcp.json", "--allow", "mcp__world__mark")...)
 		if i == 0 {
 			d.via = balanceTo(t, d.nodes[0].url)
 		}
-		want := d.held.Load()
 		for range inFlight / len(d.nodes) {
 			s := &drilled{chat: newChat(t, d.via, tokens[len(d.sessions)%len(tokens)]), number: len(d.sessions)}
 			d.sessions = append(d.sessions, s)
 			s.follow(s.hear)
 			if s.number%places != anywhere {
 				s.sayNext()
-				want++
 			}
 		}
-		e2e.Eventually(t, "the sessions to be under way", func() bool { return d.held.Load() >= want })
+		e2e.Eventually(t, "the sessions to be under way", func() bool {
+			return !slices.ContainsFunc(d.sessions, func(s *drilled) bool { return s.number%places != anywhere && !d.arrived[s.number].Load() })
+		})
 	}
 	for _, s := range d.sessions {
 		if s.number%places == anywhere {
@@ -160,8 +161,12 @@ func startDrill(t *testing.T) *drill {
 // hold keeps a session's first message in its place until the fault has come.
 func (d *drill) hold(ctx context.Context, label string, place int) {
 	var session, message int
-	if must(fmt.Sscanf(label, "m%d-%d", &session, &message)); message == 1 && session%places == place {
-		d.held.Add(1)
+	must(fmt.Sscanf(label, "m%d-%d", &session, &message))
+	// On a slow machine a late heartbeat can cut a call short, and its session then skips that place.
+	if message == 1 && session%places <= place {
+		d.arrived[session].Store(true)
+	}
+	if message == 1 && session%places == place {
 		select {
 		case <-d.released:
 		case <-ctx.Done():

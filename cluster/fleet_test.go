@@ -50,12 +50,17 @@ type process struct {
 	url string
 }
 
+// patient is for tests that count on no failover. Their nodes may share a core with a compiler.
+const patient = "--heartbeat-timeout=20s"
+
 func (f *fleet) serveArgs(flags ...string) []string {
 	return slices.Concat([]string{"serve", "--listen", "127.0.0.1:0", "--temporal", f.temporal.address}, flags)
 }
 
 func (f *fleet) startNode(flags ...string) process {
-	return listening(f.t, f.Command("dolgo-cluster", f.serveArgs(flags...)...).Begin())
+	node := f.Command("dolgo-cluster", f.serveArgs(flags...)...)
+	e2e.EndWithTests(node.Cmd)
+	return listening(f.t, node.Begin())
 }
 
 func listening(t testing.TB, p *e2e.Process) process {
@@ -126,7 +131,7 @@ func (c chat) post(path, key, body string) (answer []byte) {
 		answer, err = io.ReadAll(response.Body)
 		if response.Body.Close(); err == nil && response.StatusCode < 300 {
 			return answer
-		} else if err == nil && response.StatusCode < 500 {
+		} else if err == nil && response.StatusCode < 500 && response.StatusCode != http.StatusTooManyRequests {
 			break
 		}
 	}

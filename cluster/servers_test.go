@@ -4,6 +4,7 @@ package cluster
 
 import (
 	"context"
+	"io"
 	"log/slog"
 	"net"
 	"os"
@@ -39,7 +40,8 @@ var quiet = slog.New(slog.DiscardHandler)
 type temporalServer struct {
 	client.Client
 	address, program, dir string
-	process               *exec.Cmd
+	process               *os.Process
+	exited                chan struct{}
 }
 
 func startTemporal(t testing.TB) *temporalServer {
@@ -62,34 +64,50 @@ func startTemporal(t testing.TB) *temporalServer {
 	return s
 }
 
+// start tries again when Temporal exits, as it does if another test has taken one of its ports.
 func (s *temporalServer) start(t testing.TB) {
-	_, port, _ := net.SplitHostPort(s.address)
 	var output e2e.Output
-	s.process = exec.Command(s.program, "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", port, "--log-level", "error",
-		"--db-filename", "temporal.db", "--sqlite-pragma", "journal_mode=WAL", "--sqlite-pragma", "synchronous=OFF")
-	s.process.Dir, s.process.Env, s.process.Stdout, s.process.Stderr = s.dir, []string{"HOME=" + s.dir}, &output, &output
-	check(t, s.process.Start())
 	defer func() {
 		if s.Client == nil {
 			t.Log(output.String())
 		}
 	}()
+	s.launch(t, &output)
 	e2e.Eventually(t, "Temporal to start", func() bool {
-		time.Sleep(100 * time.Millisecond)
-		ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
-		defer cancel()
-		s.Client, _ = Temporal{Address: s.address}.withDefaults().dial(ctx, quiet)
+		select {
+		case <-s.exited:
+			s.launch(t, &output)
+		case <-time.After(100 * time.Millisecond):
+			ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+			defer cancel()
+			s.Client, _ = Temporal{Address: s.address}.withDefaults().dial(ctx, quiet)
+		}
 		return s.Client != nil
 	})
+}
+
+func (s *temporalServer) launch(t testing.TB, output io.Writer) {
+	_, port, _ := net.SplitHostPort(s.address)
+	cmd := exec.Command(s.program, "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", port, "--log-level", "error",
+		"--db-filename", "temporal.db", "--sqlite-pragma", "journal_mode=WAL", "--sqlite-pragma", "synchronous=OFF")
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = s.dir, []string{"HOME=" + s.dir}, output, output
+	e2e.EndWithTests(cmd)
+	check(t, cmd.Start())
+	exited := make(chan struct{})
+	s.process, s.exited = cmd.Process, exited
+	go func() {
+		_ = cmd.Wait()
+		close(exited)
+	}()
 }
 
 func (s *temporalServer) kill() {
 	if s.Client != nil {
 		s.Close()
 	}
-	if s.process != nil && s.process.Process != nil {
-		_ = s.process.Process.Kill()
-		_ = s.process.Wait()
+	if s.process != nil {
+		_ = s.process.Kill()
+		<-s.exited
 	}
 	s.Client, s.process = nil, nil
 }

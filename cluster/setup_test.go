@@ -146,7 +146,7 @@ func TestAnImportedSessionGoesOn(t *testing.T) {
 	f.Write("session.jsonl", f.Run(0, "sessions", "export").Out.String())
 	id := strings.TrimSpace(f.run(0, "import", "--owner", "mina", "session.jsonl").Out.String())
 
-	c := chat{t: t, token: f.token("mina"), via: balanceTo(t, f.startNode().url), id: id}
+	c := chat{t: t, token: f.token("mina"), via: balanceTo(t, f.startNode(patient).url), id: id}
 	next := c.events()
 	c.say("second question")
 	e2e.Contains(t, next(dolgo.EventResult).Result.Text+next(dolgo.EventResult).Result.Text, "first answersecond answer")
@@ -162,7 +162,7 @@ func TestCommandsShareAWorkspaceAndSeeNoCredentials(t *testing.T) {
 	model := dolgotest.NewModel(dolgotest.Use("bash", `{"command":"env > saved"}`), dolgotest.Say("ok"), dolgotest.Use("read_file", `{"path":"saved"}`), dolgotest.Say("ok"))
 	f := newFleet(t, dolgotest.NewServer(t, model).URL)
 	f.Env = append(f.Env, "PGPASSWORD=fake-password")
-	coding := []string{"--tools", "coding", "--workspaces", t.TempDir()}
+	coding := []string{patient, "--tools", "coding", "--workspaces", t.TempDir()}
 	first := f.startNode(coding...)
 	c := newChat(t, balanceTo(t, first.url), f.token("mina"))
 	next := c.events()
