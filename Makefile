@@ -1,4 +1,6 @@
 export CGO_ENABLED := 0
+# Property tests draw the same cases each time; RAPID_SEED=0 draws new ones.
+export RAPID_SEED ?= 1
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 .PHONY: build demo test test-model race lint cluster bench package
