@@ -30,6 +30,8 @@ type stream struct {
 	buf     []byte
 	beat    time.Time
 	err     error
+
+	catchingUp bool // more is about to follow, so buf is worth keeping
 }
 
 // openStream sends the headers. The caller must call close.
@@ -75,7 +77,7 @@ func (out *stream) flush() bool {
 		}
 		_ = out.control.SetWriteDeadline(time.Time{})
 	}
-	if out.buf = out.buf[:0]; cap(out.buf) > 4096 {
+	if out.buf = out.buf[:0]; cap(out.buf) > 4096 && !out.catchingUp {
 		out.buf = nil // streams are many and mostly quiet
 	}
 	return out.err == nil
@@ -109,6 +111,7 @@ func (s *Server) streamSession(c call, info dolgo.SessionInfo) error {
 			}
 			break
 		}
+		out.catchingUp = events.behind
 		for _, event := range batch {
 			line, err := event.MarshalJSON()
 			out.data(event.Seq, line, err)

@@ -28,7 +28,7 @@ type plan struct {
 func (p Policy) plan(view dolgo.View, size, window int) *plan {
 	pl := &plan{
 		View: view, messages: view.Request.Messages, size: size, window: window,
-		keep: cmp.Or(p.KeepResults, defaultKeepResults), estimates: map[*dolgo.Message]int{},
+		keep: cmp.Or(p.KeepResults, defaultKeepResults), estimates: make(map[*dolgo.Message]int, len(view.Request.Messages)),
 	}
 	setup, history := SetupTokens(view.Request.Setup), 0
 	for _, m := range pl.messages {
