@@ -43,7 +43,7 @@ func TestWaitingInMiddlewareIsNotTheModelsTime(t *testing.T) {
 				return next(ctx, req)
 			}
 		}
-		r := newRig(t, dolgotest.Turn(slow(time.Second, dolgo.ModelFunc(say("Done.")))))
+		r := newRig(t, slow(time.Second, say("Done.")))
 		r.AroundModel = append(r.AroundModel, func(next dolgo.ModelFunc) dolgo.ModelFunc { return slow(time.Minute, next) })
 		r.run(dolgo.ReasonDone)
 		equal(t, r.seen(dolgo.EventReply)[0].Millis, 1000)

@@ -70,7 +70,5 @@ func (s *Setup) equal(t *Setup) bool {
 
 // samePrefix compares the parts that thinking signatures cover.
 func (s *Setup) samePrefix(t *Setup) bool {
-	return s.System == t.System && slices.EqualFunc(s.Tools, t.Tools, func(a, b ToolSpec) bool {
-		return a.Name == b.Name && a.Description == b.Description && bytes.Equal(a.Schema, b.Schema)
-	})
+	return s.System == t.System && slices.EqualFunc(s.Tools, t.Tools, ToolSpec.Equal)
 }

@@ -1,6 +1,7 @@
 package dolgo
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -15,6 +16,11 @@ type ToolSpec struct {
 	Name        string          `json:"name"` // 1 to 64 of A-Z, a-z, 0-9, _ and -
 	Description string          `json:"description"`
 	Schema      json.RawMessage `json:"schema"` // JSON Schema of the arguments, an object
+}
+
+// Equal reports whether two specs give the model the same bytes.
+func (s ToolSpec) Equal(t ToolSpec) bool {
+	return s.Name == t.Name && s.Description == t.Description && bytes.Equal(s.Schema, t.Schema)
 }
 
 // A Tool is something that the model can ask to have run. Make one with [NewTool] or [RawTool].

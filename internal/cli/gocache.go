@@ -13,6 +13,8 @@ import (
 func goCacheCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: app.GoCacheCommand + " OWN USERS", Hidden: true, Args: cobra.ExactArgs(2),
-		RunE: func(_ *cobra.Command, dirs []string) error { return gocache.Serve(os.Stdin, os.Stdout, dirs[0], dirs[1]) },
+		RunE: func(_ *cobra.Command, dirs []string) error {
+			return gocache.Serve(os.Stdin, os.Stdout, dirs[0], dirs[1])
+		},
 	}
 }

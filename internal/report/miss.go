@@ -109,7 +109,7 @@ func (c *cache) foresee(at time.Time) *Miss {
 	switch {
 	case now.Model != before.Model:
 		return &Miss{MissModel, fmt.Sprintf("the model changed from %s to %s", before.Model, now.Model)}
-	case !slices.EqualFunc(now.Tools, before.Tools, sameTool):
+	case !slices.EqualFunc(now.Tools, before.Tools, dolgo.ToolSpec.Equal):
 		return &Miss{MissTools, "the tools changed"}
 	case now.System != before.System:
 		return &Miss{MissSystem, "the system prompt changed"}
@@ -131,10 +131,6 @@ func (c *cache) foresee(at time.Time) *Miss {
 }
 
 func began(e *dolgo.Event) time.Time { return e.Time.Add(-time.Duration(e.Millis) * time.Millisecond) }
-
-func sameTool(a, b dolgo.ToolSpec) bool {
-	return a.Name == b.Name && a.Description == b.Description && bytes.Equal(a.Schema, b.Schema)
-}
 
 // minimum is the smallest prompt, in tokens, that a model caches; zero if unknown.
 func minimum(model string) int {

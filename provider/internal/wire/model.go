@@ -98,7 +98,7 @@ func (m *Model) encode(req *dolgo.Request) (parts [][]byte, digest string) {
 
 func (m *Model) pieces(req *dolgo.Request) (start []byte, messages [][]byte, tail []byte, digest string) {
 	h := m.lastHead.Load()
-	if h == nil || h.system != req.System || !slices.EqualFunc(h.tools, req.Tools, sameTool) {
+	if h == nil || h.system != req.System || !slices.EqualFunc(h.tools, req.Tools, dolgo.ToolSpec.Equal) {
 		h = &head{system: req.System, tools: slices.Clone(req.Tools), bytes: m.Format.Head(req.System, req.Tools)}
 		h.sum = crc32.ChecksumIEEE(h.bytes)
 		m.lastHead.Store(h)
@@ -108,10 +108,6 @@ func (m *Model) pieces(req *dolgo.Request) (start []byte, messages [][]byte, tai
 	})
 	tail = m.Format.Tail(req)
 	return h.bytes, messages, tail, fmt.Sprintf("%08x%08x%08x", h.sum, sum, crc32.ChecksumIEEE(tail))
-}
-
-func sameTool(a, b dolgo.ToolSpec) bool {
-	return a.Name == b.Name && a.Description == b.Description && bytes.Equal(a.Schema, b.Schema)
 }
 
 // Generate implements [dolgo.Model].
