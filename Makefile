@@ -25,7 +25,8 @@ race: ## the quick tests under the race detector, which needs a C compiler
 lint: ## linters and type checkers
 	scripts/install-tools lint
 	golangci-lint run ./...
-	cd bench && golangci-lint run ./script/... .
+	cd bench && golangci-lint run ./...
+	cd bench/clients/fantasy && golangci-lint run ./...
 	.tools/node_modules/.bin/tsc -p server/page
 	.tools/venv/bin/ruff check --no-cache .
 	.tools/venv/bin/mypy --strict --ignore-missing-imports --cache-dir .tools/mypy scripts/*.py bench/clients/python/*.py

@@ -141,8 +141,8 @@ func TextTokens(text string) int {
 // maxImageTokens is the size to which providers scale a large image down.
 const maxImageTokens = 4784
 
-// ImageTokens estimates the tokens of an image from its size in pixels.
-func ImageTokens(picture dolgo.Image) int {
+// imageTokens estimates the tokens of an image from its size in pixels.
+func imageTokens(picture dolgo.Image) int {
 	const patch = 28
 	config, _, err := image.DecodeConfig(bytes.NewReader(picture.Data))
 	if err != nil {
@@ -175,7 +175,7 @@ func blockTokens(b dolgo.Block) int {
 	tokens := w.tokens()
 	switch b.Type {
 	case dolgo.BlockImage:
-		return ImageTokens(*b.Image)
+		return imageTokens(*b.Image)
 	case dolgo.BlockThinking, dolgo.BlockOpaque:
 		// Hidden thinking travels encrypted, at about six characters a token.
 		return max(TextTokens(b.Text), len(b.Raw)/6)
@@ -183,15 +183,15 @@ func blockTokens(b dolgo.Block) int {
 		return tokens + perCall
 	case dolgo.BlockResult:
 		for _, picture := range b.Result.Images {
-			tokens += ImageTokens(picture)
+			tokens += imageTokens(picture)
 		}
 		return tokens + perResult
 	}
 	return tokens
 }
 
-// SetupTokens estimates the tokens of the system prompt and the tools.
-func SetupTokens(setup dolgo.Setup) int {
+// setupTokens estimates the tokens of the system prompt and the tools.
+func setupTokens(setup dolgo.Setup) int {
 	tokens := TextTokens(setup.System)
 	for _, tool := range setup.Tools {
 		tokens += ToolTokens(tool)
@@ -201,5 +201,5 @@ func SetupTokens(setup dolgo.Setup) int {
 
 // RequestTokens estimates the tokens of a whole request.
 func RequestTokens(req *dolgo.Request) int {
-	return SetupTokens(req.Setup) + MessageTokens(req.Messages...)
+	return setupTokens(req.Setup) + MessageTokens(req.Messages...)
 }

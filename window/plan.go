@@ -30,7 +30,7 @@ func (p Policy) plan(view dolgo.View, size, window int) *plan {
 		View: view, messages: view.Request.Messages, size: size, window: window,
 		keep: cmp.Or(p.KeepResults, defaultKeepResults), estimates: make(map[*dolgo.Message]int, len(view.Request.Messages)),
 	}
-	setup, history := SetupTokens(view.Request.Setup), 0
+	setup, history := setupTokens(view.Request.Setup), 0
 	for _, m := range pl.messages {
 		pl.estimates[m] = MessageTokens(m)
 		history += pl.estimates[m]

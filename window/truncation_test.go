@@ -98,7 +98,8 @@ func TestImagesCountByTheirPixelsAndMakeRoomLikeText(t *testing.T) {
 		t.Fatal(err)
 	}
 	picture := dolgo.Image{MediaType: "image/png", Data: data.Bytes()}
-	if got := window.ImageTokens(picture); got != 36*36 {
+	message := &dolgo.Message{Blocks: []dolgo.Block{{Type: dolgo.BlockImage, Image: &picture}}}
+	if got := window.MessageTokens(message) - window.MessageTokens(&dolgo.Message{}); got != 36*36 {
 		t.Errorf("%d tokens", got)
 	}
 	shot := dolgo.RawTool("read", "", nil, func(_ context.Context, args json.RawMessage) (dolgo.Output, error) {
